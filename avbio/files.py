@@ -1,0 +1,39 @@
+"""Opening local files with avbio's errors, and writing them whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from avbio.errors import FileAccessError, MissingFileError
+
+StrPath = str | os.PathLike[str]
+
+
+def open_file(path: StrPath) -> BinaryIO:
+    try:
+        return open(path, "rb")
+    except FileNotFoundError:
+        raise MissingFileError(f"{path}: no such file") from None
+    except (OSError, ValueError) as error:
+        cause = "is a folder, not a file" if os.path.isdir(path) else f"cannot be opened: {error}"
+        raise FileAccessError(f"{path} {cause}") from None
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+    target = Path(path)
+    scratch = target.parent / f".{secrets.token_hex(6)}{target.suffix}"
+    try:
+        yield scratch
+        os.replace(scratch, target)
+    except OSError as error:
+        if isinstance(error, FileAccessError):
+            raise
+        raise FileAccessError(f"{path} cannot be written: {error.strerror}") from None
+    finally:
+        if os.path.lexists(scratch):
+            scratch.unlink()

@@ -1,0 +1,79 @@
+"""The model file: a NumPy .npz of plain arrays, with its kind and format version. No pickle."""
+
+import zipfile
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from tokenize import TokenError
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from avbio.errors import StoredFileError
+from avbio.files import StrPath, open_file, replacing
+
+FORMAT_VERSION = 1
+_MAX_UNPACKED_BYTES = 1 << 30
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, TokenError, EOFError, LookupError, MemoryError, OSError,
+    RuntimeError, SyntaxError, TypeError, ValueError,
+)  # fmt: skip
+
+Arrays = Mapping[str, Any]
+Model = TypeVar("Model", bound="Storable")
+
+
+def nested(prefix: str, arrays: Arrays) -> dict[str, Any]:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def part(prefix: str, arrays: Arrays) -> dict[str, Any]:
+    """The reverse of `nested`."""
+    start = f"{prefix}/"
+    return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
+
+
+class Storable(ABC):
+    """A model that can be saved. `KIND` names its class in the file, and never changes."""
+
+    KIND: ClassVar[str]
+
+    @abstractmethod
+    def to_arrays(self) -> dict[str, Any]: ...
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls: type[Model], arrays: Arrays) -> Model: ...
+
+    def save(self, path: StrPath) -> None:
+        """Write the model to `path`, whole or not at all."""
+        arrays = {"avbio_format": FORMAT_VERSION, "kind": self.KIND, **self.to_arrays()}
+        with replacing(path) as scratch, open(scratch, "wb") as file:
+            np.savez(file, **arrays)
+
+    @classmethod
+    def load(cls: type[Model], path: StrPath) -> Model:
+        return load_one_of(path, cls)
+
+
+def load_one_of(path: StrPath, *classes: type[Model]) -> Model:
+    with open_file(path) as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                if sum(entry.file_size for entry in archive.zip.infolist()) > _MAX_UNPACKED_BYTES:
+                    raise StoredFileError(f"{path} unpacks to more than 1 GB")
+                version, kind = int(archive["avbio_format"]), str(archive["kind"])
+                if version > FORMAT_VERSION:
+                    raise StoredFileError(
+                        f"{path} has format {version}, and this release reads up to "
+                        f"{FORMAT_VERSION}. Upgrade avbio."
+                    )
+                for candidate in classes:
+                    if kind == candidate.KIND:
+                        return candidate.from_arrays(dict(archive))
+            wanted = " or ".join(candidate.KIND for candidate in classes)
+            raise StoredFileError(f"{path} holds a model of kind {kind}, not {wanted}")
+        except StoredFileError:
+            raise
+        except _DAMAGE as error:
+            raise StoredFileError(f"{path} is not an avbio model file, or is damaged") from error

@@ -1,0 +1,203 @@
+# Diagonal Gaussian mixtures. Frames lie across the lanes, so no size of model wastes any.
+
+cdef enum:
+    TILE = 4  # vectors of frames that share each parameter load
+    BLOCK = TILE * LANES
+
+
+cdef struct Frames:
+    const char* data
+    index count
+    index frame_step  # bytes
+    index value_step
+    bint is_double
+
+
+cdef class Mixtures:
+    """Several mixtures over one stream. `avbio._native.mixtures` describes the arrays."""
+
+    cdef const double[::1] centre
+    cdef const real[:, :, ::1] slopes
+    cdef const real[::1] constants
+    cdef const index[::1] bounds
+    cdef index dimensions, components, count
+
+    def __init__(self, centre, slopes, constants, bounds):
+        self.centre = centre
+        self.slopes = slopes
+        self.constants = constants
+        self.bounds = bounds
+        self.dimensions = self.centre.shape[0]
+        self.components = self.constants.shape[0]
+        self.count = self.bounds.shape[0] - 1
+        require(self.slopes.shape[0] == self.components and self.slopes.shape[1] == self.dimensions)
+        require(self.bounds[0] == 0 and self.bounds[self.count] == self.components)
+
+    cdef Frames frames_of(self, array) except *:
+        cdef const double[:, :] doubles
+        cdef const float[:, :] floats
+        require(array.shape[1] == self.dimensions and array.shape[0] > 0)
+        if array.itemsize == 8:
+            doubles = array
+            return Frames(
+                <const char*>&doubles[0, 0], doubles.shape[0], doubles.strides[0],
+                doubles.strides[1], True,
+            )
+        floats = array
+        return Frames(
+            <const char*>&floats[0, 0], floats.shape[0], floats.strides[0], floats.strides[1], False
+        )
+
+    cdef void gather(self, Frames frames, index first, real* block) noexcept nogil:
+        """Centre BLOCK frames into `block` (dimensions, BLOCK). Past the end, repeat the last."""
+        cdef index t, d
+        cdef const char* frame
+        cdef const double* centre = &self.centre[0]
+        for t in range(BLOCK):
+            frame = frames.data + min(first + t, frames.count - 1) * frames.frame_step
+            if frames.is_double:
+                for d in range(self.dimensions):
+                    block[d * BLOCK + t] = <real>(
+                        (<const double*>(frame + d * frames.value_step))[0] - centre[d]
+                    )
+            else:
+                for d in range(self.dimensions):
+                    block[d * BLOCK + t] = <real>(
+                        (<const float*>(frame + d * frames.value_step))[0] - centre[d]
+                    )
+
+    cdef void evaluate(
+        self, index mixture, const real* block, real* shares, real* sums, real* logs
+    ) noexcept nogil:
+        """One mixture on one block. Its rows of `shares`, over `sums`, are the responsibilities."""
+        cdef vec[TILE] terms, best
+        cdef vec scale, shift, distance, share
+        cdef index m, d, v, first = self.bounds[mixture], last = self.bounds[mixture + 1]
+        cdef const real* slopes
+        for v in range(TILE):
+            best[v] = v_splat(-INFINITY)
+        for m in range(first, last):
+            slopes = &self.slopes[m, 0, 0]
+            for v in range(TILE):
+                terms[v] = v_splat(self.constants[m])
+            for d in range(self.dimensions):
+                scale = v_splat(slopes[2 * d])
+                shift = v_splat(slopes[2 * d + 1])
+                for v in range(TILE):
+                    distance = v_load(block + d * BLOCK + v * LANES) * scale + shift
+                    terms[v] = terms[v] - distance * distance
+            for v in range(TILE):
+                best[v] = v_max(terms[v], best[v])
+                v_store(shares + m * BLOCK + v * LANES, terms[v])
+        for v in range(TILE):
+            terms[v] = v_splat(0)
+        for m in range(first, last):
+            for v in range(TILE):
+                share = v_exp(v_load(shares + m * BLOCK + v * LANES) - best[v])
+                v_store(shares + m * BLOCK + v * LANES, share)
+                terms[v] = terms[v] + share
+        for v in range(TILE):
+            terms[v] = v_max(terms[v], v_splat(1))  # less only if every term overflowed
+            v_store(sums + v * LANES, terms[v])
+            v_store(logs + v * LANES, best[v] + v_log(terms[v]))
+
+    def log_likelihoods(self, array, real[:, :] table, double[::1] peaks):
+        """Add each frame's best log-likelihood to `peaks`, and write every mixture's, less that
+        best one, to `table` (mixtures, frames)."""
+        cdef Frames frames = self.frames_of(array)
+        require(table.shape[0] == self.count and table.strides[1] == sizeof(real))
+        require(table.shape[1] == frames.count == peaks.shape[0])
+        cdef Scratch scratch = Scratch((self.dimensions + self.components + self.count + 2) * BLOCK)
+        cdef real* block = scratch.data
+        cdef real* shares = block + self.dimensions * BLOCK
+        cdef real* logs = shares + self.components * BLOCK
+        cdef real* sums = logs + self.count * BLOCK
+        cdef real* bests = sums + BLOCK
+        cdef real* cell
+        cdef vec best, lowest = v_splat(0), floor = v_splat(-1e300 if IS_DOUBLE else -1e30)
+        cdef index first = 0, size, s, v, t
+        cdef unsigned mode
+        with nogil:
+            mode = flush_subnormals()
+            while first < frames.count:
+                size = min(<index>BLOCK, frames.count - first)
+                self.gather(frames, first, block)
+                for s in range(self.count):
+                    self.evaluate(s, block, shares, sums, logs + s * BLOCK)
+                for v in range(TILE):
+                    best = v_splat(-INFINITY)
+                    for s in range(self.count):
+                        best = v_max(v_load(logs + s * BLOCK + v * LANES), best)
+                    for s in range(self.count):
+                        cell = logs + s * BLOCK + v * LANES
+                        v_store(cell, v_max(v_load(cell) - best, floor))
+                    v_store(bests + v * LANES, best)
+                    lowest = v_min(lowest, best)
+                for s in range(self.count):
+                    memcpy(&table[s, first], logs + s * BLOCK, size * sizeof(real))
+                for t in range(size):
+                    peaks[first + t] += bests[t]
+                first += BLOCK
+            restore_subnormals(mode)
+        return v_smallest(lowest) >= LOWEST_RESOLVED
+
+    def accumulate(
+        self, array, const real[:, :] weights, double[::1] counts, double[:, ::1] moments,
+        double[::1] log_likelihood,
+    ):
+        """Add EM statistics, with frame t counting weights[t, s] for mixture s. A component's row
+        of `moments` is its weighted sum of centred frames, then of their squares."""
+        cdef Frames frames = self.frames_of(array)
+        cdef index width = whole_vectors(2 * self.dimensions)
+        require(weights.shape[0] == frames.count and weights.shape[1] == self.count)
+        require(counts.shape[0] == self.components == moments.shape[0])
+        require(moments.shape[1] == 2 * self.dimensions and log_likelihood.shape[0] == 1)
+        cdef Scratch scratch = Scratch(
+            (self.dimensions + self.components + width + 3) * BLOCK + self.components * width
+        )
+        cdef real* block = scratch.data
+        cdef real* shares = block + self.dimensions * BLOCK
+        cdef real* powers = shares + self.components * BLOCK
+        cdef real* sums = powers + width * BLOCK
+        cdef real* logs = sums + BLOCK
+        cdef real* factors = logs + BLOCK
+        cdef real* partial = factors + BLOCK
+        cdef real value
+        cdef vec share, total, lowest = v_splat(0)
+        cdef index first = 0, size, s, m, v, t, d
+        cdef unsigned mode
+        with nogil:
+            mode = flush_subnormals()
+            while first < frames.count:
+                size = min(<index>BLOCK, frames.count - first)
+                self.gather(frames, first, block)
+                for s in range(self.count):
+                    self.evaluate(s, block, shares, sums, logs)
+                    for t in range(BLOCK):
+                        factors[t] = weights[first + t, s] if t < size else 0
+                    total = v_splat(0)
+                    for v in range(TILE):
+                        share = v_load(factors + v * LANES) * v_load(logs + v * LANES)
+                        total = total + share
+                        lowest = v_min(lowest, v_if_equal(share, share, share, v_splat(-INFINITY)))
+                        v_store(sums + v * LANES, v_load(factors + v * LANES) / v_load(sums + v * LANES))
+                    log_likelihood[0] += v_sum(total)
+                    for m in range(self.bounds[s], self.bounds[s + 1]):
+                        total = v_splat(0)
+                        for v in range(TILE):
+                            share = v_load(shares + m * BLOCK + v * LANES) * v_load(sums + v * LANES)
+                            v_store(shares + m * BLOCK + v * LANES, share)
+                            total = total + share
+                        counts[m] += v_sum(total)
+                for t in range(size):
+                    for d in range(self.dimensions):
+                        value = block[d * BLOCK + t]
+                        powers[t * width + d] = value
+                        powers[t * width + self.dimensions + d] = value * value
+                product(False, partial, strided(shares, BLOCK, 1), powers, self.components, size, width)
+                for m in range(self.components):
+                    for d in range(2 * self.dimensions):
+                        moments[m, d] += partial[m * width + d]
+                first += BLOCK
+            restore_subnormals(mode)
+        return v_smallest(lowest) >= LOWEST_RESOLVED
