@@ -81,3 +81,9 @@ def moving_average(rows: NDArray[Any], width: int) -> Floats:
     counts = (last - first).reshape(-1, *[1] * (rows.ndim - 1))
     mean: Floats = (totals[last] - totals[first]) / counts
     return mean
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Scaled to length 1 along the last axis. Zeros stay zeros."""
+    scaled: Floats = rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-12)
+    return scaled

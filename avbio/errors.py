@@ -37,12 +37,24 @@ class InstallationError(AvbioError, ImportError):
     """A part of avbio, or an optional dependency, is not installed."""
 
 
-class UndecidedError(AvbioError, ValueError):
-    """A readable recording cannot be judged, so there is no score to return."""
+class _ReasonedError(AvbioError, ValueError):
+    """Has a `reason` code beside its sentence."""
 
     def __init__(self, message: str, reason: str = "") -> None:
         super().__init__(message)
         self.reason = reason
+
+
+class UndecidedError(_ReasonedError):
+    """A readable recording cannot be judged, so there is no score to return."""
+
+
+class EnrolmentError(_ReasonedError):
+    """A person cannot be enrolled from these files. The gallery is unchanged."""
+
+
+class UnknownPersonError(AvbioError, LookupError):
+    """Nobody of that name is enrolled."""
 
 
 class ConvergenceWarning(UserWarning):

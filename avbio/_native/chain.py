@@ -144,7 +144,8 @@ class Chain:
     def viterbi(
         self, kernels: ModuleType, segments: Any, frames: int
     ) -> tuple[Integers, Floats] | None:
-        """(frames, streams) states, and (2, frames) log transition and emission terms on the path."""
+        """(frames, streams) states, and (2, frames) log transition and emission terms on the
+        path."""
         packed, path, terms = self._for(kernels), np.empty(frames, np.intp), np.empty((2, frames))
         resolved = kernels.viterbi(packed.kernel, segments, path, terms)
         return (packed.states.take(path, axis=0), terms) if resolved else None

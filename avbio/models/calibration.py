@@ -85,6 +85,12 @@ class Thresholds:
         # Past the data, the tail of a likelihood ratio falls at least as fast as exp(-score).
         return measured + max(math.log(self.rates[-1] / rate), 0)
 
+    def log_rates(self, scores: Floats) -> Floats:
+        """The reverse: the logarithm of the share of attacks that reach each score."""
+        measured = np.interp(scores, self.scores, np.log(self.rates))
+        logs: Floats = measured - np.maximum(scores - self.scores[-1], 0)
+        return logs
+
     @classmethod
     def fit(cls, *attack_groups: Floats, margin: float = 1) -> "Thresholds":
         """Thresholds that hold in every group, such as each clip length, on its own.

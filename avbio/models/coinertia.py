@@ -11,7 +11,8 @@ from avbio.models.storage import Arrays, Storable
 
 
 class CoInertia(Storable):
-    """Projects two streams onto `n_components` pairs of orthonormal axes, largest covariance first."""
+    """Projects two streams onto `n_components` pairs of orthonormal axes, largest covariance
+    first."""
 
     KIND = "co-inertia"
 

@@ -177,7 +177,8 @@ class CoupledHMM(Storable):
         return alignment.log_probability, alignment.states
 
     def posteriors(self, recording: Streams) -> list[Floats]:
-        """For each stream, the (frames, S_i) probabilities of its states given the whole recording."""
+        """For each stream, the (frames, S_i) probabilities of its states given the whole
+        recording."""
         return self.lattice.posteriors(self._batch(recording))
 
     def sample(
@@ -191,7 +192,7 @@ class CoupledHMM(Storable):
         for draw in draws[1:]:
             path.append(tuple(bisect_right(edges[i][path[-1]], draw[i]) for i in range(count)))
         states = np.array(path, np.intp)
-        streams = [np.empty((n_frames, size)) for size in self.lattice.dimensions]
+        streams: list[Floats] = [np.empty((n_frames, size)) for size in self.lattice.dimensions]
         for i, mixtures in enumerate(self.emissions):
             for state, mixture in enumerate(mixtures):
                 here = states[:, i] == state

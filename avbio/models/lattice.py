@@ -62,7 +62,8 @@ class Batch:
 
     @property
     def firsts(self) -> Integers:
-        return self.lengths.cumsum() - self.lengths
+        firsts: Integers = self.lengths.cumsum() - self.lengths
+        return firsts
 
 
 def batches(recordings: Sequence[Sequence[Floats]]) -> list[Batch]:

@@ -1,11 +1,12 @@
 """The model file: a NumPy .npz of plain arrays, with its kind and format version. No pickle."""
 
+import io
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from tokenize import TokenError
-from typing import Any, ClassVar, TypeVar
+from typing import Any, BinaryIO, ClassVar, TypeVar
 
 import numpy as np
 
@@ -47,9 +48,13 @@ class Storable(ABC):
 
     def save(self, path: StrPath) -> None:
         """Write the model to `path`, whole or not at all."""
-        arrays = {"avbio_format": FORMAT_VERSION, "kind": self.KIND, **self.to_arrays()}
-        with replacing(path) as scratch, open(scratch, "wb") as file:
-            np.savez(file, **arrays)
+        with replacing(path) as scratch:
+            scratch.write_bytes(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        file = io.BytesIO()
+        np.savez(file, avbio_format=FORMAT_VERSION, kind=self.KIND, **self.to_arrays())
+        return file.getvalue()
 
     @classmethod
     def load(cls: type[Model], path: StrPath) -> Model:
@@ -58,22 +63,27 @@ class Storable(ABC):
 
 def load_one_of(path: StrPath, *classes: type[Model]) -> Model:
     with open_file(path) as file:
-        try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                if sum(entry.file_size for entry in archive.zip.infolist()) > _MAX_UNPACKED_BYTES:
-                    raise StoredFileError(f"{path} unpacks to more than 1 GB")
-                version, kind = int(archive["avbio_format"]), str(archive["kind"])
-                if version > FORMAT_VERSION:
-                    raise StoredFileError(
-                        f"{path} has format {version}, and this release reads up to "
-                        f"{FORMAT_VERSION}. Upgrade avbio."
-                    )
-                for candidate in classes:
-                    if kind == candidate.KIND:
-                        return candidate.from_arrays(dict(archive))
-            wanted = " or ".join(candidate.KIND for candidate in classes)
-            raise StoredFileError(f"{path} holds a model of kind {kind}, not {wanted}")
-        except StoredFileError:
-            raise
-        except _DAMAGE as error:
-            raise StoredFileError(f"{path} is not an avbio model file, or is damaged") from error
+        return read_one_of(file, str(path), *classes)
+
+
+def read_one_of(file: BinaryIO, path: str, *classes: type[Model]) -> Model:
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            entries = archive.zip.infolist() if archive.zip else []
+            if sum(entry.file_size for entry in entries) > _MAX_UNPACKED_BYTES:
+                raise StoredFileError(f"{path} unpacks to more than 1 GB")
+            version, kind = int(archive["avbio_format"]), str(archive["kind"])
+            if version > FORMAT_VERSION:
+                raise StoredFileError(
+                    f"{path} has format {version}, and this release reads up to "
+                    f"{FORMAT_VERSION}. Upgrade avbio."
+                )
+            for candidate in classes:
+                if kind == candidate.KIND:
+                    return candidate.from_arrays(dict(archive))
+        wanted = " or ".join(candidate.KIND for candidate in classes)
+        raise StoredFileError(f"{path} holds a model of kind {kind}, not {wanted}")
+    except StoredFileError:
+        raise
+    except _DAMAGE as error:
+        raise StoredFileError(f"{path} is not an avbio model file, or is damaged") from error
