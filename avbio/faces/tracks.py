@@ -1,0 +1,99 @@
+"""A face's appearances, and how unbroken runs of them are linked across cuts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from avbio.arrays import Flags, Floats, Image
+from avbio.faces.detection import RIVAL_WIDTH, SURE_VOTES
+from avbio.faces.motion import likeness
+from avbio.faces.pose import Pose
+
+# Between two frames further apart than this, the face counts as out of sight.
+_LONGEST_GAP_SECONDS = 0.25
+_MOST_ZOOM = 3  # across a cut
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    seconds: float
+    image: Image  # (160, 160)
+    votes: int  # the cascade's: more for a sharp, frontal face
+
+
+@dataclass(frozen=True, eq=False)
+class FaceTrack:
+    """One face over a recording, with a row for each frame in which it was seen."""
+
+    times: Floats  # (n,) seconds
+    boxes: Floats  # (n, 4) left, top, width, height, in pixels of the upright picture
+    crops: Image  # (n, 60, 60) steadied lower face
+    portraits: Sequence[Portrait] = ()  # about two a second
+
+    def visible(self, times: Floats) -> Flags:
+        """Whether the face is in sight at each time."""
+        slack = 0.02  # a frame also stands for the moments just around it
+        after = np.searchsorted(self.times, times - slack).clip(0, len(self.times) - 1)
+        before = (np.searchsorted(self.times, times + slack) - 1).clip(0)
+        inside = (times >= self.times[0] - slack) & (times <= self.times[-1] + slack)
+        seen: Flags = inside & (self.times[after] - self.times[before] <= _LONGEST_GAP_SECONDS)
+        return seen
+
+
+@dataclass(eq=False)
+class Run:
+    """One face over consecutive frames."""
+
+    patch: Image  # the latest in which the detector saw the face
+    portraits: list[Portrait]  # one from each detection
+    times: list[float] = field(default_factory=list)
+    poses: list[Pose] = field(default_factory=list)
+    crops: list[Image] = field(default_factory=list)
+
+    @property
+    def votes(self) -> list[int]:
+        return [portrait.votes for portrait in self.portraits]
+
+    @property
+    def width(self) -> float:
+        return self.poses[0].width
+
+
+def _link_cost(run: Run, track: list[Run]) -> float:
+    if any(run.times[0] <= other.times[-1] and other.times[0] <= run.times[-1] for other in track):
+        return math.inf
+    nearest = min(track, key=lambda other: abs(other.times[0] - run.times[0]))
+    first, second = (nearest, run) if nearest.times[0] < run.times[0] else (run, nearest)
+    end, start = first.poses[-1], second.poses[0]
+    distance = abs(end.centre - start.centre) / max(end.width, start.width)
+    zoom = abs(math.log(end.width / start.width))
+    if zoom > math.log(_MOST_ZOOM):
+        return math.inf
+    return min(distance, 2) + zoom + 2 * (1 - likeness(run.patch, nearest.patch))
+
+
+def link(runs: list[Run]) -> list[FaceTrack]:
+    """Join runs that never share a frame, nearest and most alike first. Longest track first."""
+    tracks: list[list[Run]] = []
+    for run in sorted(runs, key=lambda run: -sum(run.votes)):
+        costs = [_link_cost(run, track) for track in tracks]
+        if min(costs, default=math.inf) < math.inf:
+            tracks[int(np.argmin(costs))].append(run)
+        elif max(run.votes) >= SURE_VOTES or all(
+            track[0].width < RIVAL_WIDTH * run.width for track in tracks
+        ):
+            tracks.append([run])
+    for track in tracks:
+        track.sort(key=lambda run: run.times[0])
+    joined = [
+        FaceTrack(
+            np.array([time for run in track for time in run.times]),
+            np.array([pose.box for run in track for pose in run.poses], np.float32),
+            np.array([crop for run in track for crop in run.crops]),
+            [portrait for run in track for portrait in run.portraits],
+        )
+        for track in tracks
+    ]
+    return sorted(joined, key=lambda track: (-len(track.times), -track.boxes[:, 2].mean()))

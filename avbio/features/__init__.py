@@ -1,0 +1,1 @@
+"""Sound and face measurements: arrays in, arrays out."""

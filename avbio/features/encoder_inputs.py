@@ -1,0 +1,35 @@
+"""What the learned lip and voice encoders are fed, in training and in use."""
+
+import numpy as np
+
+from avbio.arrays import Floats
+from avbio.features.spectrum import Framing, loud_level, mel_power
+
+LIP_RATE = 25
+LIP_PIXELS = 40
+LIP_CONTEXT = 3  # frames each side that an embedding sees
+MOUTH = np.s_[..., 10:50, 10:50]  # the middle of a track's crops
+
+MEL_RATE = 100
+MEL_BANDS = 40
+VOICE_RATE = 50
+VOICE_CONTEXT = 16  # mel frames each side that an embedding sees
+
+_FRAMING = Framing(length=400, hop=160)
+_MEL_FLOOR = 1e-6  # relative to the loud frames
+_AUDIBLE = 1 / 30  # frames with this share of the loud ones' power count fully in the mean
+
+
+def relative_mel_power(samples: Floats) -> Floats:
+    """(frames, MEL_BANDS) at MEL_RATE, scaled so that loud frames sum to 1."""
+    power = mel_power(samples, _FRAMING, MEL_BANDS)
+    power /= loud_level(power)
+    return power
+
+
+def voice_bands(power: Floats) -> Floats:
+    """Logarithms of relative mel power, less their mean: the microphone's colour."""
+    logs = np.log(power + np.float32(_MEL_FLOOR))
+    weights = np.minimum(power.sum(axis=1) / _AUDIBLE, 1) + 1e-6
+    bands: Floats = (logs - weights @ logs / weights.sum()) / 3
+    return bands

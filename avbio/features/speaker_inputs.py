@@ -1,0 +1,30 @@
+"""What the default voice expert is fed, in training and in use."""
+
+import numpy as np
+
+from avbio.arrays import Floats
+from avbio.features.activity import speech_probability
+from avbio.features.dynamics import derivative
+from avbio.features.spectrum import Framing, dct_basis, loud_level, mel_power
+
+SPEAKER_BANDS = 64
+_FRAMING = Framing(length=480, hop=160)
+_FLOOR = 2e-6  # relative to the loud frames
+_LEAST_SPEECH_PROBABILITY = 0.1
+_CEPSTRA = 24
+
+
+def speaker_bands(samples: Floats) -> Floats:
+    """(frames, SPEAKER_BANDS) log mel power, 100 frames a second, without the pauses."""
+    power = mel_power(samples, _FRAMING, SPEAKER_BANDS, low_hz=50)
+    spoken = speech_probability(power) >= _LEAST_SPEECH_PROBABILITY
+    bands: Floats = np.log(
+        power[spoken if spoken.any() else slice(None)] / loud_level(power) + _FLOOR
+    )
+    return bands
+
+
+def speaker_cepstra(bands: Floats) -> Floats:
+    """Cepstra less their mean, which is mostly the channel, and their slopes."""
+    cepstra = bands.astype(np.float32) @ dct_basis(SPEAKER_BANDS)[:_CEPSTRA].T
+    return np.hstack([cepstra - cepstra.mean(axis=0), derivative(cepstra)])

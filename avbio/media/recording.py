@@ -1,0 +1,68 @@
+"""The plain data that goes into the reader and comes out of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from avbio.arrays import Floats, Image
+from avbio.errors import LimitError
+
+SAMPLE_RATE = 16_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The largest recording that is read. They are checked on what is decoded, not on headers."""
+
+    max_seconds: float = 2 * 3600
+    max_pixels: int = 8192 * 6144
+    max_frame_rate: float = 500
+    max_faces: int = 16
+
+    def check_time(self, seconds: float) -> None:
+        if seconds > self.max_seconds:
+            raise LimitError(f"the recording is longer than max_seconds={self.max_seconds:g}")
+
+    def check_size(self, width: int, height: int) -> None:
+        if width * height > self.max_pixels:
+            raise LimitError(f"a {width}x{height} picture is past max_pixels={self.max_pixels}")
+
+    def check_rate(self, frames: int, seconds: float) -> None:
+        if frames > self.max_frame_rate * (seconds + 1):
+            raise LimitError(f"the video is faster than max_frame_rate={self.max_frame_rate:g}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Recording:
+    """Frames and samples that are already in memory. Both start at time zero.
+
+    frames: uint8 images, each (height, width) grey or (height, width, 3) RGB.
+    frame_rate, frame_times: frames a second, or each frame's time in seconds.
+    samples: (n,) or (n, channels); floats from -1 to 1, or int16.
+    """
+
+    frames: Iterable[ArrayLike] | None = None
+    frame_rate: float | None = None
+    frame_times: ArrayLike | None = None
+    samples: ArrayLike | None = None
+    sample_rate: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """One upright frame with square pixels. `grey` may be a view into the decoder's memory."""
+
+    seconds: float
+    grey: Image
+
+
+@dataclass(frozen=True, eq=False)
+class Sound:
+    """Mono float32 samples at SAMPLE_RATE. The first is at time zero on the pictures' clock."""
+
+    samples: Floats
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / SAMPLE_RATE

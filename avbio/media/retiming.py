@@ -1,0 +1,130 @@
+"""Write a recording again with its sound moved, without touching the picture."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from avbio.errors import InputError, MediaError
+from avbio.files import StrPath, replacing
+from avbio.media import decoding
+from avbio.media.container import FileSource, describe, open_container
+from avbio.media.recording import Limits
+from avbio.media.soundtrack import JITTER_SECONDS
+
+_SOUND_FORMATS = {".wav": "FLOAT", ".flac": "PCM_24"}
+_VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
+_SILENCE_BLOCK = 1 << 16
+
+
+def check_target(target: StrPath) -> None:
+    known = [*_SOUND_FORMATS, *_VIDEO_FORMATS]
+    if Path(target).suffix.lower() not in known:
+        raise InputError(f"{target} must end in one of {', '.join(known)}")
+
+
+def write_synced(
+    source: FileSource, target: StrPath, offset: float, audio: FileSource | None = None
+) -> None:
+    """Write `source` with its sound, or `audio`, moved `offset` seconds earlier.
+
+    A .wav or .flac target gets the soundtrack alone, with its own rate and channels. A video
+    target gets the picture and sound streams copied, with new timestamps.
+    """
+    check_target(target)
+    if not math.isfinite(offset):
+        raise InputError(f"offset must be a finite number of seconds; got {offset!r}")
+    suffix, heard = Path(target).suffix.lower(), source if audio is None else audio
+    with ExitStack() as stack:
+        scratch = stack.enter_context(replacing(target))
+        sound = stack.enter_context(open_container(heard))
+        if (stream := decoding.main_audio(sound)) is None:
+            raise MediaError(f"{describe(heard)} has no sound track")
+        try:
+            if suffix in _SOUND_FORMATS:
+                _write_sound(sound, stream, scratch, _SOUND_FORMATS[suffix], offset)
+                return
+            picture = sound if audio is None else stack.enter_context(open_container(source))
+            if (video := decoding.main_video(picture)) is None:
+                raise MediaError(f"{describe(source)} has no picture")
+            _copy_streams(picture, video, sound, stream, scratch, _VIDEO_FORMATS[suffix], offset)
+        except MediaError:
+            raise
+        except (av.FFmpegError, ValueError, RuntimeError) as error:
+            raise MediaError(f"{target} cannot hold these streams ({error}); try .mkv") from None
+
+
+def _write_sound(
+    container: InputContainer, stream: av.AudioStream, path: Path, subtype: str, offset: float
+) -> None:
+    import soundfile
+
+    rate, channels, origin = (
+        stream.rate,
+        len(stream.layout.channels),
+        decoding.origin(container) + offset,
+    )
+    resampler, written, shift = av.AudioResampler("flt", stream.layout, rate), 0, 0
+    with (
+        open(path, "wb") as file,
+        soundfile.SoundFile(file, "w", rate, channels, subtype, format=path.suffix[1:]) as out,
+    ):
+        for frame in decoding.frames(container, [stream]):
+            assert isinstance(frame, av.AudioFrame)
+            if frame.time is not None:
+                Limits().check_time(frame.time - origin)
+                shift = round((frame.time - origin) * rate) - written
+            if written and abs(shift) < JITTER_SECONDS * rate:
+                shift = 0
+            for first in range(0, shift, _SILENCE_BLOCK):
+                out.write(np.zeros((min(shift - first, _SILENCE_BLOCK), channels), np.float32))
+            for part in resampler.resample(frame):
+                out.write(part.to_ndarray().reshape(-1, channels)[max(-shift, 0) :])
+                shift = min(shift + part.samples, 0)
+            written = out.frames
+
+
+def _copy_streams(
+    picture: InputContainer,
+    video: av.VideoStream,
+    sound: InputContainer,
+    audio: av.AudioStream,
+    path: Path,
+    format_name: str,
+    offset: float,
+) -> None:
+    origins = {"video": decoding.origin(picture), "audio": decoding.origin(sound) + offset}
+
+    def packets(
+        container: InputContainer, *streams: av.stream.Stream
+    ) -> Iterator[tuple[float, Any]]:
+        for packet in container.demux(*streams):
+            stamps = [stamp for stamp in (packet.pts, packet.dts) if stamp is not None]
+            if not stamps or packet.time_base is None:
+                continue
+            ticks = round(origins[packet.stream.type] / packet.time_base)
+            packet.pts = stamps[0] - ticks
+            packet.dts = None if packet.dts is None else packet.dts - ticks
+            # Sound from before the picture's start would make some containers shift both.
+            if packet.stream.type == "video" or packet.pts >= 0:
+                yield float((stamps[-1] - ticks) * packet.time_base), packet
+
+    parts = (
+        [packets(picture, video, audio)]
+        if picture is sound
+        else [packets(picture, video), packets(sound, audio)]
+    )
+    with open(path, "wb") as file, av.open(file, "w", format_name) as out:
+        copies = {
+            "video": out.add_stream_from_template(video, opaque=True),
+            "audio": out.add_stream_from_template(audio, opaque=True),
+        }
+        for _, packet in heapq.merge(*parts, key=lambda timed: timed[0]):
+            packet.stream = copies[packet.stream.type]
+            out.mux(packet)

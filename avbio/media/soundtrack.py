@@ -1,0 +1,74 @@
+"""Lay decoded sound on the recording's clock, as mono at one sample rate."""
+
+import av
+import numpy as np
+
+from avbio.arrays import Floats
+from avbio.errors import MediaError
+from avbio.media.recording import SAMPLE_RATE, Sound
+
+# Timestamps that stray less than this are rounding or jitter; more is a real gap or overlap.
+JITTER_SECONDS = 0.03
+# Resampling costs mostly per call, so frames are gathered into about this many samples first.
+_BATCH_SAMPLES = 1 << 16
+
+
+def to_mono(samples: Floats) -> Floats:
+    """Mix (n, channels). If the channels cancel, as miswired stereo does, keep the loudest."""
+    if samples.shape[1] == 1:
+        return samples[:, 0]
+    channels = np.ascontiguousarray(samples.T)
+    mixed: Floats = channels.mean(axis=0)
+    energies = np.square(channels).sum(axis=1)
+    cancelled = np.square(mixed).sum() < 0.1 * energies.mean() / len(channels)
+    return channels[energies.argmax()] if cancelled else mixed
+
+
+class Soundtrack:
+    """Collects audio frames. Gaps become silence, and the format may change between frames."""
+
+    def __init__(self) -> None:
+        self._pieces: list[tuple[int, Floats]] = []
+        self._format: tuple[str, str, int] | None = None
+        self._next_seconds = 0.0
+
+    def add(self, frame: av.AudioFrame, seconds: float) -> None:
+        layout = (frame.format.name, frame.layout.name, frame.sample_rate)
+        if layout != self._format or abs(seconds - self._next_seconds) > JITTER_SECONDS:
+            self._drain(last=True)
+            self._format, self._next_seconds = layout, seconds
+            self._position = round(seconds * SAMPLE_RATE)
+            self._queue = av.AudioFifo()
+            self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE)
+        self._next_seconds += frame.samples / frame.sample_rate
+        frame.pts = None
+        self._queue.write(frame)
+        if self._queue.samples >= _BATCH_SAMPLES:
+            self._drain(last=False)
+
+    def _drain(self, last: bool) -> None:
+        if self._format is None:
+            return
+        try:
+            batch = self._queue.read()
+            parts = self._resampler.resample(batch) if batch else []
+            parts += self._resampler.resample(None) if last else []
+        except av.FFmpegError as error:
+            raise MediaError(f"the sound track cannot be converted: {error.strerror}") from None
+        for part in parts:
+            values = part.to_ndarray()
+            # Damaged float tracks can hold anything; real ones stay near -1 to 1.
+            values = np.clip(np.nan_to_num(values), -32768, 32768)
+            self._pieces.append((self._position, to_mono(values.reshape(part.samples, -1))))
+            self._position += part.samples
+
+    def finish(self) -> Sound:
+        self._drain(last=True)
+        self._format = None
+        length = max((start + len(piece) for start, piece in self._pieces), default=0)
+        samples = np.zeros(max(length, 0), np.float32)
+        while self._pieces:  # popping frees each piece as the whole fills
+            start, piece = self._pieces.pop()
+            piece, start = piece[max(-start, 0) :], max(start, 0)
+            samples[start : start + len(piece)] = piece
+        return Sound(samples)

@@ -1,0 +1,128 @@
+"""Test recordings, all made from the bundled clip or from nothing."""
+
+import io
+import os
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+import avbio
+from avbio.liveness.api import DATA
+
+DEMO = DATA / "obama_speech.mp4"
+FPS, RATE = 12, 16_000
+SPEAKER_LEFT = 140  # the bundled clip's speaker is right of this column, and a listener left of it
+
+
+def shared(name):
+    """A path in the shared recordings. Skips the test without them, except in CI."""
+    path = Path(__file__).parents[2] / "shared" / "data" / name
+    if not path.exists() and not os.environ.get("AVBIO_REQUIRE_DATA"):
+        pytest.skip(f"needs ../shared/data/{name}, which is not distributed with avbio")
+    return path
+
+
+def decode(path):
+    """(n, height, width, 3) RGB frames and mono samples, read without avbio."""
+    with av.open(str(path)) as container:
+        frames = np.array([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+    with av.open(str(path)) as container:
+        resampler = av.AudioResampler("flt", "mono", RATE)
+        parts = [
+            p.to_ndarray()[0] for f in container.decode(audio=0) for p in resampler.resample(f)
+        ]
+    return frames, np.concatenate(parts)
+
+
+@cache
+def _demo():
+    return decode(DEMO)
+
+
+def demo_frames():
+    return _demo()[0].copy()
+
+
+def demo_samples():
+    return _demo()[1].copy()
+
+
+def recording(frames=None, samples=None, fps=FPS):
+    """The bundled clip in memory, with its picture or sound replaced."""
+    return avbio.Recording(
+        frames=demo_frames() if frames is None else frames,
+        frame_rate=fps,
+        samples=demo_samples() if samples is None else samples,
+        sample_rate=RATE,
+    )
+
+
+def delayed(samples, seconds):
+    count = round(seconds * RATE)
+    return (
+        np.pad(samples, (count, 0))[: len(samples)]
+        if count >= 0
+        else np.pad(samples[-count:], (0, -count))
+    )
+
+
+def encode(
+    frames=None,
+    samples=None,
+    *,
+    times=None,
+    sound_start=0.0,
+    rate=RATE,
+    container="matroska",
+    video_codec="libx264",
+    audio_codec="pcm_f32le",
+    pixels="yuv420p",
+    aspect=None,
+):
+    """A file's bytes. `samples` is (n,) or (n, 2); `times` are the frames' timestamps."""
+    file = io.BytesIO()
+    with av.open(file, "w", container) as out:
+        packets = []
+        if frames is not None:
+            video = out.add_stream(
+                video_codec,
+                FPS,
+                {"preset": "ultrafast", "crf": "16"} if video_codec == "libx264" else {},
+            )
+            video.height, video.width = frames[0].shape[:2]
+            video.pix_fmt, video.codec_context.time_base = pixels, Fraction(1, 1000)
+            if aspect:
+                video.codec_context.sample_aspect_ratio = aspect
+        if samples is not None:
+            layout = "mono" if samples.ndim == 1 else "stereo"
+            audio = out.add_stream(audio_codec, rate, layout=layout)
+            for first in range(0, len(samples), 1024):
+                values = samples[first : first + 1024].astype("f4").reshape(1, -1)
+                frame = av.AudioFrame.from_ndarray(values, "flt", layout)
+                frame.sample_rate, frame.pts = rate, first + round(sound_start * rate)
+                frame.time_base = Fraction(1, rate)
+                packets += audio.encode(frame)
+            packets += audio.encode()
+        if frames is not None:
+            for image, seconds in zip(
+                frames, np.arange(len(frames)) / FPS if times is None else times, strict=True
+            ):
+                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
+                frame.pts, frame.time_base = round(1000 * seconds), Fraction(1, 1000)
+                packets += video.encode(frame)
+            packets += video.encode()
+        out.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+    return file.getvalue()
+
+
+def with_rotation(mp4, quarter_turns):
+    """An MP4's bytes with the first track set to be shown turned clockwise, as phones set it."""
+    cos, sin = [(1, 0), (0, 1), (-1, 0), (0, -1)][quarter_turns]
+    matrix = np.array([cos, sin, 0, -sin, cos, 0, 0, 0, 1 << 14]) << 16
+    at = mp4.rindex(b"moov")
+    at = mp4.index(b"tkhd", at) + 44
+    return mp4[:at] + matrix.astype(">i4").tobytes() + mp4[at + 36 :]

@@ -1,0 +1,66 @@
+import cv2
+import numpy as np
+import pytest
+from clips import SPEAKER_LEFT, demo_frames
+
+import avbio
+from avbio.faces import track_faces
+from avbio.media import Picture
+
+
+def portrait():
+    return cv2.resize(
+        cv2.cvtColor(demo_frames()[30, :140, SPEAKER_LEFT:], cv2.COLOR_RGB2GRAY), None, fx=2, fy=2
+    )
+
+
+def placed(x=0, y=0, degrees=0, scale=1):
+    matrix = cv2.getRotationMatrix2D((140, 120), degrees, scale) + np.array(
+        [[0, 0, 120 + x], [0, 0, 40 + y]]
+    )
+    return cv2.warpAffine(portrait(), matrix, (640, 360), borderValue=128)
+
+
+def track(images, **limits):
+    return track_faces(
+        (Picture(i / 25, image) for i, image in enumerate(images)), avbio.Limits(**limits)
+    )
+
+
+def test_both_faces_of_the_bundled_clip_are_followed_throughout():
+    tracks = track(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in demo_frames())
+    assert sorted(bool(t.boxes[:, 0].mean() > SPEAKER_LEFT) for t in tracks) == [False, True]
+    assert min(len(t.times) for t in tracks) > 0.9 * len(demo_frames())
+
+
+def test_the_crop_holds_steady_while_the_face_moves():
+    wave = np.sin(np.arange(75) / 4)
+    (face,) = track(placed(30 * w, 15 * w, 10 * w, 1 + 0.08 * w) for w in wave)
+    assert len(face.times) == 75
+    assert np.corrcoef(face.boxes[:, 0], wave)[0, 1] > 0.98
+    assert np.abs(np.diff(face.crops.astype(int), axis=0)).mean() < 2
+
+
+def test_one_track_spans_a_cut_and_a_hand_over_the_face():
+    hidden = placed(150)
+    hidden[:, 280:] = 90
+    (face,) = track([placed(-60)] * 30 + [placed(150)] * 30 + [hidden] * 20 + [placed(150)] * 30)
+    assert face.visible(np.array([0.5, 1.3, 2.8, 3.6])).tolist() == [True, True, False, True]
+    assert face.boxes[-1, 0] - face.boxes[0, 0] == pytest.approx(210, abs=12)
+
+
+@pytest.mark.parametrize(
+    "image", [placed(degrees=28), placed(scale=0.4), placed() // 5], ids=["tilted", "small", "dark"]
+)
+def test_awkward_faces_are_found(image):
+    assert len(track([image] * 40)[0].times) > 28
+
+
+@pytest.mark.parametrize("shape", [(240, 320), (1, 1), (3, 4000)])
+def test_noise_has_no_face(shape):
+    assert track(np.random.default_rng(0).integers(256, size=(15, *shape), dtype=np.uint8)) == []
+
+
+def test_too_many_faces_are_refused():
+    with pytest.raises(avbio.LimitError, match="max_faces"):
+        track([np.hstack([portrait()] * 3)], max_faces=2)
