@@ -1,0 +1,1 @@
+"""Evidence that lips and voice belong together, their offset, and the verdict."""

@@ -1,0 +1,123 @@
+"""The public liveness calls."""
+
+import math
+import os
+from functools import cache
+from numbers import Real
+from pathlib import Path
+
+from avbio.errors import InputError, UndecidedError
+from avbio.files import StrPath
+from avbio.liveness.classic import ClassicModel
+from avbio.liveness.learned import LearnedModel
+from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE, LivenessModel
+from avbio.liveness.observation import observe
+from avbio.liveness.offset import synchronise
+from avbio.liveness.phrase import with_phrase
+from avbio.liveness.result import LivenessResult, SyncResult
+from avbio.media import Limits, Source
+from avbio.models.calibration import checked_rate
+from avbio.models.storage import load_one_of
+from avbio.phrases.listening import Listener, RecogniserChoice
+
+DATA = Path(__file__).parent.parent / "data"
+ModelChoice = StrPath | LivenessModel
+
+
+@cache
+def _bundled(name: str) -> LivenessModel:
+    return load_model(DATA / f"liveness-{name}.npz")
+
+
+def load_model(model: ModelChoice = "default") -> LivenessModel:
+    """A liveness model: "default", "classic", or the path of one that was trained."""
+    if isinstance(model, LivenessModel):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(
+            f'model must be "default", "classic", a path or a loaded model; got {model!r}'
+        )
+    if model in ("default", "classic"):
+        return _bundled(model)
+    kinds: tuple[type[LivenessModel], ...] = LearnedModel, ClassicModel
+    return load_one_of(model, *kinds)
+
+
+def load_learned_model(model: ModelChoice, job: str) -> LearnedModel:
+    loaded = load_model(model)
+    if not isinstance(loaded, LearnedModel):
+        raise InputError(f"{job} needs the default model or one trained like it, not a classic one")
+    return loaded
+
+
+def check_liveness(
+    recording: Source,
+    *,
+    audio: Source | None = None,
+    phrase: str | None = None,
+    recogniser: RecogniserChoice = None,
+    model: ModelChoice = "default",
+    false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+    limits: Limits | None = None,
+    threads: int | None = None,
+) -> LivenessResult:
+    """Judge whether a live person is speaking. The result is true only if the verdict is "live".
+
+    recording: a path, bytes, a binary file or a `Recording`.
+    audio: a separate soundtrack, which starts when the recording does.
+    phrase: words that the speaker must say. It needs the `phrase` extra, or a `recogniser`.
+    recogniser: a model's name or folder, or a function from 16 kHz samples to text.
+    false_accept_rate: the largest share of dubs that may be called "live".
+    threads: the most that the decoder starts; by default one a core.
+    """
+    loaded, rate = load_model(model), checked_rate(false_accept_rate)
+    if phrase is None:
+        return loaded.judge(observe(recording, audio, limits, threads), rate)
+    load_learned_model(loaded, "checking a phrase")
+    listener, seen = Listener.of(phrase, recogniser), observe(recording, audio, limits, threads)
+    return with_phrase(loaded.judge(seen, rate), seen.sound, listener)
+
+
+def liveness_score(
+    recording: Source,
+    *,
+    audio: Source | None = None,
+    phrase: str | None = None,
+    recogniser: RecogniserChoice = None,
+    model: ModelChoice = "default",
+    limits: Limits | None = None,
+    threads: int | None = None,
+) -> float:
+    """The log-likelihood ratio of a live speaker against an attack: `check_liveness`'s score.
+
+    Raises UndecidedError if the recording cannot be judged.
+    """
+    result = check_liveness(
+        recording,
+        audio=audio,
+        phrase=phrase,
+        recogniser=recogniser,
+        model=model,
+        limits=limits,
+        threads=threads,
+    )
+    if result.score is None:
+        raise UndecidedError(result.message, result.reason)
+    return result.score
+
+
+def sync_offset(
+    recording: Source,
+    *,
+    audio: Source | None = None,
+    max_offset: float = 2.0,
+    model: ModelChoice = "default",
+    limits: Limits | None = None,
+    threads: int | None = None,
+) -> SyncResult:
+    """Measure how long after the picture the sound comes, searching `max_offset` seconds each
+    way."""
+    if not isinstance(max_offset, Real) or not 0 < max_offset < math.inf:
+        raise InputError(f"max_offset must be a positive number of seconds; got {max_offset!r}")
+    loaded = load_learned_model(model, "measuring an offset")
+    return synchronise(loaded, observe(recording, audio, limits, threads), max_offset)

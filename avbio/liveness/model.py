@@ -1,0 +1,83 @@
+"""What every liveness model shares: from each face's finding to one result."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, field
+
+from avbio.arrays import Flags
+from avbio.liveness.observation import Observation
+from avbio.liveness.result import REASONS, Evidence, Face, LivenessResult, describe_offset
+from avbio.models.calibration import checked_rate
+from avbio.models.storage import Storable
+
+DEFAULT_FALSE_ACCEPT_RATE = 0.01
+_LEAST_SPEECH_SECONDS = 0.8
+_ANY_SPEECH_SECONDS = 0.3
+# A fifth of the speech may lack the face; the rest of this is the time taken to find it again.
+_MOST_HIDDEN_SHARE = 0.27
+# With several faces, the recording is judged by the one that comes first here.
+_PRECEDENCE = ("in_step", "out_of_step", "partial_match")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a model makes of one face."""
+
+    reason: str
+    score: float | None = None
+    offset: float | None = None
+    evidence: Evidence = field(default_factory=Evidence)
+
+
+def speech_shortfall(speaking: Flags, rate: float) -> str | None:
+    """The reason, if there is not enough speech to judge. `speaking` is sampled at `rate`."""
+    seconds = speaking.sum() / rate
+    if seconds < _LEAST_SPEECH_SECONDS:
+        return "no_speech" if seconds < _ANY_SPEECH_SECONDS else "too_short"
+    return None
+
+
+def face_shortfall(speaking: Flags, visible: Flags) -> str | None:
+    hidden = (speaking & ~visible).sum() > _MOST_HIDDEN_SHARE * speaking.sum()
+    return "face_hidden" if hidden else None
+
+
+class LivenessModel(Storable):
+    """Judges observed recordings. It never changes once built, so threads can share it."""
+
+    @abstractmethod
+    def threshold(self, false_accept_rate: float) -> float:
+        """The least score for "live" that accepts no more than this share of dubs."""
+
+    @abstractmethod
+    def examine(self, observation: Observation, threshold: float) -> list[Finding]:
+        """A finding for each of the observation's tracks, of which there is at least one."""
+
+    def judge(
+        self, observation: Observation, false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE
+    ) -> LivenessResult:
+        tracks = observation.tracks
+        # Each face that stays long enough to pass is one more chance for a dub to do so.
+        longest = max((len(track.times) for track in tracks), default=0)
+        chances = sum(len(track.times) >= (1 - _MOST_HIDDEN_SHARE) * longest for track in tracks)
+        threshold = self.threshold(checked_rate(false_accept_rate) / max(chances, 1))
+        findings = self.examine(observation, threshold) if tracks else []
+        best = max(findings, key=_rank, default=Finding("no_face"))
+        verdict, message = REASONS[best.reason]
+        faces = [Face(f.score, t.times, t.boxes) for f, t in zip(findings, tracks, strict=True)]
+        return LivenessResult(
+            verdict=verdict,
+            score=None if verdict == "undecided" else best.score,
+            threshold=threshold,
+            offset=best.offset,
+            reason=best.reason,
+            message=message.format(lag=describe_offset(best.offset or 0)),
+            speaker=findings.index(best) if best.reason in _PRECEDENCE else None,
+            faces=tuple(faces),
+            evidence=best.evidence,
+        )
+
+
+def _rank(finding: Finding) -> tuple[int, float]:
+    place = _PRECEDENCE.index(finding.reason) if finding.reason in _PRECEDENCE else len(_PRECEDENCE)
+    return -place, -math.inf if finding.score is None else finding.score

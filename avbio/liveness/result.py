@@ -1,0 +1,119 @@
+"""What a liveness check returns, and every reason that it can give."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+import numpy as np
+
+from avbio.arrays import Flags, Floats, moving_average
+
+Verdict = Literal["live", "spoof", "undecided"]
+
+_LEAST_MATCH = 0.5
+
+REASONS: dict[str, tuple[Verdict, str]] = {
+    "in_step": ("live", "The lips and the voice belong together."),
+    "mismatch": ("spoof", "The lips do not match the voice."),
+    "partial_match": ("spoof", "The lips match only part of the speech."),
+    "still_face": ("spoof", "The mouth holds still while speech is heard."),
+    "animated_photo": ("spoof", "The mouth does not move as a real one does."),
+    "wrong_phrase": ("spoof", "The speaker did not say the words that were asked for."),
+    "no_face": ("undecided", "No face was found. Face the camera in good light."),
+    "face_hidden": ("undecided", "The face was out of sight for too much of the speech."),
+    "no_speech": ("undecided", "No speech was heard."),
+    "too_short": ("undecided", "There is too little speech. Speak for three seconds or more."),
+    "too_long": ("undecided", "The answer is too long. Say just the words that were asked for."),
+    "loop": ("undecided", "The recording is a short piece that repeats itself."),
+    "out_of_step": ("undecided", "The lips match the voice, but the sound is {lag}."),
+}
+
+
+def describe_offset(seconds: float) -> str:
+    return f"{abs(seconds) * 1000:.0f} ms {'early' if seconds < 0 else 'late'}"
+
+
+def _no_values() -> Floats:
+    return np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A dataclass that compares by value, arrays included, and turns into plain JSON types."""
+
+    def to_dict(self, details: bool = True) -> dict[str, Any]:
+        """`details` are the bulky fields, which `repr` leaves out too."""
+        wanted = (item.name for item in fields(self) if details or item.repr)
+        return {name: _plain(getattr(self, name)) for name in wanted}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.to_dict() == other.to_dict()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Record):
+        return value.to_dict()
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    return value.astype(float).round(4).tolist() if isinstance(value, np.ndarray) else value
+
+
+@dataclass(frozen=True, eq=False)
+class Face(Record):
+    """One tracked face. `score` is None if it could not be judged."""
+
+    score: float | None
+    times: Floats = field(repr=False)  # (n,) seconds at which it was seen
+    boxes: Floats = field(repr=False)  # (n, 4) left, top, width, height, in upright pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence(Record):
+    """How well the judged face matches the sound: over time, and at other offsets."""
+
+    times: Floats = field(default_factory=_no_values)
+    match: Floats = field(
+        default_factory=_no_values
+    )  # over the second around each time; chance gives 0, give or take 1.3
+    speech: Floats = field(default_factory=_no_values)  # at each time, from 0 to 1
+    in_sight: Floats = field(default_factory=_no_values)  # at each time, 0 or 1
+    offsets: Floats = field(default_factory=_no_values)
+    offset_match: Floats = field(default_factory=_no_values)  # standardised as `match` is
+
+    @property
+    def unmatched(self) -> Flags:
+        """The times, with a frame each side, of speech that is not this face's."""
+        doubtful = (self.speech > 0.5) & ((self.match < _LEAST_MATCH) | (self.in_sight == 0))
+        return moving_average(doubtful, 3) > 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class LivenessResult(Record):
+    """True only if the verdict is "live"."""
+
+    verdict: Verdict
+    score: float | None  # log-likelihood ratio; None when undecided
+    threshold: float
+    offset: float | None  # seconds that the sound comes after the picture; None without a match
+    reason: str  # a key of REASONS
+    message: str
+    speaker: int | None  # the face in `faces` that matches the voice
+    faces: tuple[Face, ...] = field(repr=False)
+    evidence: Evidence = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "live"
+
+
+@dataclass(frozen=True, eq=False)
+class SyncResult(Record):
+    """True only if a match was found."""
+
+    offset: float | None  # seconds that the sound comes after the picture; None without a match
+    confidence: float  # from 0 to 1: that the lips match, and at the best offset
+    reason: str  # "matched", or a key of REASONS
+    message: str
+    speaker: int | None
+    evidence: Evidence = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.offset is not None

@@ -1,0 +1,122 @@
+"""The correlation of lip and voice embeddings at each offset, in standard deviations over chance.
+
+A lag counts steps of the voice: positive when the sound comes after the picture.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from avbio.arrays import Flags, Floats, Integers, moving_average
+from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
+from avbio.liveness.encoders import Lips, Voice
+
+STEPS_PER_FRAME = VOICE_RATE // LIP_RATE
+# Slower changes are pose, light and room, not speech.
+_TREND_SECONDS = 3.0
+# The lips move this long before and after speech is heard.
+_AROUND_SPEECH_SECONDS = 0.3
+# Frames further apart than this are taken to be independent when working out chance.
+_MEMORY_FRAMES = 9
+
+
+def directions(embeddings: Floats, used: Flags, trend_rows: float) -> Floats:
+    """Without their trend, of about unit length, and zero where unused."""
+    width, mask = round(trend_rows) | 1, used[:, None]
+    trend = moving_average(embeddings * mask, width) / np.maximum(moving_average(mask, width), 1e-3)
+    centred = (embeddings - trend) * mask
+    energy = np.square(centred).sum(axis=1, keepdims=True)
+    # A long embedding is a surer one, but no single frame may outweigh the rest.
+    scaled: Floats = centred / np.sqrt((energy + energy.sum() / max(used.sum(), 1)) / 2 + 1e-9)
+    return scaled.astype(np.float32)
+
+
+def _cross_correlation(frames: Floats, steps: Floats, lags: Integers) -> Floats:
+    """The sum over t of frames[t] . steps[STEPS_PER_FRAME * t + lag]."""
+    spread = np.zeros((STEPS_PER_FRAME * len(frames), frames.shape[1]), np.float32)
+    spread[::STEPS_PER_FRAME] = frames
+    size = 1 << int(max(len(spread), len(steps)) + np.abs(lags).max()).bit_length()
+    spectrum = sum(
+        np.fft.rfft(a, size).conj() * np.fft.rfft(b, size)
+        for a, b in zip(spread.T, steps.T, strict=True)
+    )
+    sums: Floats = np.fft.irfft(spectrum, size)[lags]
+    return sums
+
+
+def _frame_variance(lips: Floats, voice: Floats) -> float:
+    """What a frame adds to the variance of the summed products of two independent sequences,
+    by Bartlett's formula. Rows of zeros do not count."""
+    count, total = min(len(lips), len(voice)), 0.0
+    lips, voice = lips[:count], voice[:count]
+    for lag in range(min(_MEMORY_FRAMES, count)):
+        shared = np.vdot(lips[lag:].T @ lips[: count - lag], voice[lag:].T @ voice[: count - lag])
+        total += float(shared) * (2 - 2 * lag / _MEMORY_FRAMES if lag else 1)
+    pairs = np.count_nonzero(lips.any(axis=1)) * np.count_nonzero(voice.any(axis=1))
+    return max(total / max(int(pairs), 1), 1e-6)
+
+
+def standardised_products(lips: Floats, voice: Floats) -> Floats:
+    """Each frame's match, scaled so that by chance n of them sum to about sqrt(n) either way."""
+    products: Floats = (lips * voice).sum(axis=1) / np.sqrt(_frame_variance(lips, voice))
+    return products
+
+
+def summed(products: Floats) -> float:
+    """Standardised products as one match, in standard deviations over chance."""
+    return float(products.sum() / np.sqrt(max(len(products), 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """One face beside the sound."""
+
+    lips: Lips
+    voice: Voice
+
+    @cached_property
+    def speaking(self) -> Flags:
+        return self.voice.speech > 0.5
+
+    @cached_property
+    def heard(self) -> Flags:
+        return (
+            moving_average(self.speaking, 2 * round(_AROUND_SPEECH_SECONDS * VOICE_RATE) + 1) > 1e-6
+        )
+
+    @cached_property
+    def lip_directions(self) -> Floats:
+        return directions(self.lips.embeddings, self.lips.visible, _TREND_SECONDS * LIP_RATE)
+
+    @cached_property
+    def voice_directions(self) -> Floats:
+        return directions(self.voice.embeddings, self.heard, _TREND_SECONDS * VOICE_RATE)
+
+    def curve(self, lags: Integers) -> Floats:
+        """The standardised correlation at each lag."""
+        sums = _cross_correlation(self.lip_directions, self.voice_directions, lags)
+        frames = _cross_correlation(
+            self.lips.visible[:, None] * 1.0, self.heard[:, None] * 1.0, lags
+        )
+        variance = _frame_variance(self.lip_directions, self.voice_directions[::STEPS_PER_FRAME])
+        standardised: Floats = sums / np.sqrt(variance * np.maximum(frames, LIP_RATE))
+        return standardised
+
+    def at(self, lag: int) -> tuple[Integers, Integers]:
+        """The frames that have a face and speech at this lag, and their steps of the voice."""
+        frames = np.flatnonzero(self.lips.visible)
+        steps = STEPS_PER_FRAME * frames + lag
+        inside = (steps >= 0) & (steps < len(self.heard))
+        used = self.heard[steps[inside]]
+        return frames[inside][used], steps[inside][used]
+
+
+def peak_seconds(lags: Integers, curve: Floats, index: int) -> float:
+    """The offset of the peak at `index`, refined between steps by a parabola."""
+    lag = float(lags[index])
+    if 0 < index < len(curve) - 1:
+        before, top, after = curve[index - 1 : index + 2].tolist()
+        if top >= max(before, after) and top > min(before, after):
+            lag += (after - before) / (4 * top - 2 * before - 2 * after)
+    return lag / VOICE_RATE

@@ -1,0 +1,88 @@
+"""Train a liveness model, or one of avbio's experts, on folders of recordings."""
+
+import importlib.util
+from typing import Literal
+
+from avbio.arrays import positive_integer
+from avbio.errors import InputError, InstallationError
+from avbio.files import StrPath
+from avbio.identity.expert import TRAITS, Expert, Trait
+from avbio.liveness.api import ModelChoice, load_learned_model
+from avbio.liveness.model import LivenessModel
+from avbio.training.classic import train_classic
+from avbio.training.corpus import Progress, no_progress, read_clips
+from avbio.training.experts import read_people
+from avbio.training.face import train_face
+
+
+def _require_torch() -> None:
+    if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
+        raise InstallationError(
+            'this recipe needs PyTorch. In avbio\'s checkout, run: pip install ".[train]"'
+        )
+
+
+def train_liveness(
+    folder: StrPath,
+    kind: Literal["default", "classic"] = "default",
+    *,
+    base: ModelChoice | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> LivenessModel:
+    """Train on the clips below `folder`, which has a sub-folder for each speaker.
+
+    kind: the recipe. "default" needs the `train` extra.
+    base: a model to fine-tune, instead of starting from nothing.
+    steps: of the encoders' training; the time taken is about in proportion.
+    progress: called with a stage's name, its steps done, and its steps in all.
+    """
+    positive_integer(seed, "seed", least=0)
+    if kind == "classic":
+        if base is not None or steps is not None:
+            raise InputError('base and steps apply only to kind="default"')
+        return train_classic(read_clips(folder, threads, progress), seed, threads, progress)
+    if kind != "default":
+        raise InputError(f'kind must be "default" or "classic"; got {kind!r}')
+    _require_torch()
+    from avbio.training.learned import train_learned
+
+    start = None if base is None else load_learned_model(base, "fine-tuning")
+    steps = None if steps is None else positive_integer(steps, "steps")
+    return train_learned(
+        read_clips(folder, threads, progress), start, steps, seed, threads, progress
+    ).model
+
+
+def train_expert(
+    trait: Trait,
+    *folders: StrPath,
+    steps: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> Expert:
+    """Train avbio's own voice or face expert on folders that have a sub-folder for each person.
+
+    The voice recipe needs the `train` extra; `steps` are those of its networks.
+    """
+    if trait not in TRAITS or (trait == "face" and steps is not None):
+        raise InputError('trait must be "voice" or "face", and steps apply only to "voice"')
+    positive_integer(seed, "seed", least=0)
+    steps = None if steps is None else positive_integer(steps, "steps")
+    if trait == "voice":
+        _require_torch()
+    people = [
+        files
+        for folder in folders
+        for files in read_people(folder, trait, threads, progress).values()
+    ]
+    if trait == "face":
+        return train_face(people, seed, threads, progress)
+    from avbio.training.voice import train_voice
+
+    return train_voice(
+        [[parts[0] for parts in files] for files in people], steps, seed, threads, progress
+    )

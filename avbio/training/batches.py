@@ -1,0 +1,122 @@
+"""Draw training batches: stretches of lips, and the sound around them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from avbio.arrays import Floats, Integers, interpolate_rows
+from avbio.faces import FaceTrack
+from avbio.features.encoder_inputs import (
+    LIP_CONTEXT,
+    LIP_RATE,
+    MEL_RATE,
+    VOICE_CONTEXT,
+    voice_bands,
+)
+from avbio.training.augmentation import Augmenter
+from avbio.training.material import Material, not_speech, shares
+
+GENUINE, PUPPETS, NOISES = 24, 8, 3  # in each batch
+LAGS = 20  # voice steps that the sound extends past each end of the picture
+_LIP_FRAMES = 34
+_MEL_FRAMES = 4 * (_LIP_FRAMES - 2 * LIP_CONTEXT - 1) + 1 + 4 * LAGS + 2 * VOICE_CONTEXT
+_TAKE_SHARE = 0.5
+_NOISE_STRETCHES = 300
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The genuine examples come first; then puppets in `lips`, and noises in `voices`."""
+
+    lips: Tensor
+    voices: Tensor
+    usable: Tensor  # (GENUINE, lip outputs): the face is in sight, and there is sound
+    articulation_weights: Tensor  # (GENUINE + PUPPETS, lip outputs)
+    speech: Tensor  # (GENUINE + NOISES, voice outputs)
+    sources: Integers  # (GENUINE,) which material
+    speeds: Floats  # (GENUINE,)
+
+
+def _centred(middle: float, count: int, step: float) -> Floats:
+    return middle + (np.arange(count) - (count - 1) / 2) * step
+
+
+def _sampled(rows: Floats, times: Floats) -> Floats:
+    return interpolate_rows(rows, np.arange(len(rows)) / MEL_RATE, times)
+
+
+class Sampler:
+    def __init__(self, materials: Sequence[Material], rng: np.random.Generator) -> None:
+        self._materials, self._rng, self._augment = materials, rng, Augmenter(rng)
+        self._shares = shares([material.clip for material in materials])
+        self._puppets = [(material, track) for material in materials for track in material.puppets]
+        self._noises = not_speech(_NOISE_STRETCHES, rng)
+
+    def _stretch(self, material: Material, track: FaceTrack) -> tuple[Floats, float]:
+        """The times of a random stretch that favours speech, and its playing speed."""
+        speed, first, last = math.exp(self._rng.normal(0.04, 0.13)), track.times[0], track.times[-1]
+        margin = min(0.45 * _LIP_FRAMES / LIP_RATE * speed, 0.49 * (last - first))
+        middles = self._rng.uniform(first + margin, last - margin, 2)
+        spoken = [_sampled(material.speech, _centred(middle, 12, 0.1)).mean() for middle in middles]
+        middle = middles[int(spoken[1] > spoken[0] + 0.15)]
+        return _centred(middle, _LIP_FRAMES, speed / LIP_RATE), speed
+
+    def _crops(self, track: FaceTrack, times: Floats) -> Floats:
+        every = 2 if self._rng.random() < 0.1 and track.times[1] - track.times[0] < 0.045 else 1
+        return interpolate_rows(track.crops[::every], track.times[::every], times)
+
+    def draw(self, offsets: Floats) -> Batch:
+        """`offsets` are the seconds by which each material's sound is late."""
+        rng, inner = self._rng, slice(LIP_CONTEXT, -LIP_CONTEXT)
+        sources = rng.choice(len(self._materials), GENUINE, p=self._shares)
+        crops, bands, usable, weights, speech, speeds = [], [], [], [], [], []
+        for source in sources:
+            material = self._materials[source]
+            is_take = bool(material.takes) and rng.random() < _TAKE_SHARE
+            track = (
+                material.takes[rng.integers(len(material.takes))]
+                if is_take
+                else material.clip.track
+            )
+            times, speed = self._stretch(material, track)
+            heard = _centred(times.mean() + offsets[source], _MEL_FRAMES, speed / MEL_RATE)
+            crops.append(self._crops(track, times))
+            bands.append(
+                _sampled(voice_bands(material.powers[rng.integers(len(material.powers))]), heard)
+            )
+            usable.append(
+                track.visible(times[inner]) & (times[inner] < material.clip.sound.seconds)
+            )
+            # Puppets are all filmed, so only filmed takes may stand against them.
+            weights.append(is_take * usable[-1] * _sampled(material.speech, times[inner]))
+            inside = (heard >= 0) & (heard < material.clip.sound.seconds)
+            speech.append(
+                (_sampled(material.speech, heard) * inside)[VOICE_CONTEXT:-VOICE_CONTEXT:2]
+            )
+            speeds.append(speed)
+        for index in rng.integers(len(self._puppets), size=PUPPETS):
+            material, track = self._puppets[index]
+            times, _ = self._stretch(material, track)
+            crops.append(self._crops(track, times))
+            weights.append(track.visible(times[inner]) * _sampled(material.speech, times[inner]))
+        for index in rng.integers(len(self._noises), size=NOISES):
+            heard = _centred(1.5, _MEL_FRAMES, rng.uniform(0.6, 1.2) / MEL_RATE)
+            bands.append(_sampled(self._noises[index], heard))
+            speech.append(np.zeros_like(speech[0]))
+        lips, voices, *labels = (
+            torch.from_numpy(np.array(rows, np.float32))
+            for rows in (crops, bands, usable, weights, speech)
+        )
+        return Batch(
+            self._augment.lips(lips),
+            self._augment.voice(voices),
+            labels[0],
+            labels[1],
+            labels[2],
+            sources,
+            np.array(speeds),
+        )

@@ -1,0 +1,165 @@
+"""Calibrate an embedding function, the caller's or avbio's own, on a set of people."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from avbio.arrays import Floats, unit_rows
+from avbio.errors import AvbioError, InputError
+from avbio.files import StrPath
+from avbio.identity.capture import Capturer
+from avbio.identity.expert import TRAITS, Embed, Expert, Templates, Trait, embeddings, pooled
+from avbio.liveness.api import load_learned_model
+from avbio.models.calibration import Calibration, Thresholds
+from avbio.threads import ordered_map
+from avbio.training.corpus import Progress, files_by_person, no_progress, reported
+
+logger = logging.getLogger(__name__)
+
+_LEAST_PEOPLE = 8
+_ENROLLED_FILES = (1, 2, 5)
+_ENROLMENTS = 4  # of each size, for each person
+# The trials come from few people, so thresholds aim at this share of the rate that is asked for.
+_RATE_MARGIN = 0.5
+# Enrolment is refused this far below the score that 1 in 200 pairs of one person's files falls
+# under.
+_UNLIKE_SHARE, _UNLIKE_MARGIN = 0.005, 2.0
+
+
+def read_people(
+    folder: StrPath, trait: Trait, threads: int | None = None, progress: Progress = no_progress
+) -> dict[str, list[list[Any]]]:
+    """Each person's files, as the parts that an expert embeds. Others are named in a warning."""
+    capturer = Capturer(load_learned_model("default", "reading people"), threads=1)
+
+    def read(entry: tuple[str, Path]) -> list[Any] | None:
+        try:
+            capture = capturer(entry[1], [trait])
+        except AvbioError as error:
+            logger.warning("skipped %s: %s", entry[1].name, error)
+            return None
+        if trait in capture.lacks:
+            logger.warning("skipped %s: %s", entry[1], capture.lacks[trait])
+        return capture.parts.get(trait)
+
+    entries, people = files_by_person(folder), defaultdict(list)
+    outcomes = reported(
+        ordered_map(read, entries, threads), len(entries), f"Reading {trait}s", progress
+    )
+    for (person, _), parts in zip(entries, outcomes, strict=True):
+        if parts:
+            people[person].append(parts)
+    return dict(people)
+
+
+def require_people(people: Sequence[Sequence[object]]) -> list[int]:
+    """Those with two files or more, whom trials can be made of."""
+    several = [index for index, files in enumerate(people) if len(files) > 1]
+    if len(several) < _LEAST_PEOPLE:
+        raise InputError(
+            f"calibration needs {_LEAST_PEOPLE} people with two usable files or more; found {len(several)}"
+        )
+    return several
+
+
+@dataclass(frozen=True)
+class Similarities:
+    """By condition, and by whether more than one file was enrolled."""
+
+    genuine: dict[tuple[int, bool], list[Floats]]
+    impostor: dict[tuple[int, bool], list[Floats]]
+
+
+def trial_similarities(
+    people: Sequence[Floats], cohort: Floats, rng: np.random.Generator
+) -> Similarities:
+    """`people` are (conditions, files, D) vectors. They enrol in the first, and probe in each."""
+    genuine, impostor = defaultdict(list), defaultdict(list)
+    owners = np.repeat(np.arange(len(people)), [each.shape[1] for each in people])
+    probes = [Templates.of(vectors, cohort) for vectors in np.concatenate(people, axis=1)]
+    for person, own in enumerate(people):
+        for size in (
+            sorted({min(size, own.shape[1] - 1) for size in _ENROLLED_FILES} - {0}) * _ENROLMENTS
+        ):
+            enrolled = rng.permutation(own.shape[1])[:size]
+            template = Templates.of(own[0, enrolled].sum(axis=0, keepdims=True), cohort)
+            for condition, heard in enumerate(probes):
+                scores = heard.similarities(template)
+                genuine[condition, size > 1].append(np.delete(scores[owners == person], enrolled))
+                impostor[condition, size > 1].append(scores[owners != person])
+    return Similarities(genuine, impostor)
+
+
+def calibrated(
+    trait: Trait,
+    name: str,
+    embed: Embed,
+    centre: Floats,
+    cohort: Floats,
+    trials: Sequence[Similarities],
+) -> Expert:
+    groups = sorted({key for each in trials for key in each.genuine})
+    genuine, impostor = (
+        [
+            np.concatenate([part for each in kind for part in each.get(key, [])])[:, None]
+            for key in groups
+        ]
+        for kind in ([each.genuine for each in trials], [each.impostor for each in trials])
+    )
+    calibration = Calibration.fit(np.vstack(genuine), np.vstack(impostor), ridge=1e-4)
+    thresholds = Thresholds.fit(*map(calibration, impostor), margin=_RATE_MARGIN)
+    lowest = min(float(np.quantile(calibration(genuine[0]), _UNLIKE_SHARE)), 0) - _UNLIKE_MARGIN
+    return Expert(trait, name, embed, centre, cohort, calibration, thresholds, lowest)
+
+
+def calibrate_expert(
+    trait: Trait,
+    embed: Embed,
+    folder: StrPath,
+    *,
+    name: str,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> Expert:
+    """Make a voice or face expert of your own embedding function.
+
+    embed: takes float32 mono samples at 16 kHz, or a 160x160 grey portrait whose upright face is
+        the middle 100 pixels, and returns a vector. Like vectors must mean the same person.
+    folder: a sub-folder for each of at least 8 people with two files or more. People with one
+        file only help to normalise scores. None of them should be people whom you will enrol.
+    name: for the function and its version. Galleries remember it.
+    """
+    if (
+        trait not in TRAITS
+        or not callable(embed)
+        or not isinstance(name, str)
+        or name in ("", "default")
+    ):
+        raise InputError(
+            'calibrate_expert needs "voice" or "face", a function, and a name of its own'
+        )
+    files = list(read_people(folder, trait, progress=progress).values())
+    several = require_people(files)
+    size = embeddings(embed, files[0][0][:1]).shape[1]
+    raw = [
+        [embeddings(embed, parts, size) for parts in own]
+        for own in reported(files, len(files), "Embedding", progress)
+    ]
+    centre = np.mean([np.vstack(own).mean(axis=0) for own in raw], axis=0)
+    people = [np.array([[pooled(each - centre) for each in own]]) for own in raw]
+    cohort, rng = (
+        unit_rows(np.array([own[0].mean(axis=0) for own in people])),
+        np.random.default_rng(seed),
+    )
+    # Each half is tried against a cohort without it, as new people will be.
+    halves = several[::2], several[1::2]
+    trials = [
+        trial_similarities([people[i] for i in half], np.delete(cohort, half, axis=0), rng)
+        for half in halves
+    ]
+    return calibrated(trait, name, embed, centre, cohort, trials)

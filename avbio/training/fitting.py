@@ -1,0 +1,92 @@
+"""What every PyTorch recipe shares: seeding, precision, the learning schedule, and export."""
+
+import io
+import itertools
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from avbio.models.network import Network
+from avbio.threads import ordered_map
+from avbio.training.corpus import Progress
+
+Outcome = TypeVar("Outcome")
+OnStep = Callable[[], object]
+
+_WARM_UP_SHARE = 0.08
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For drawing initial weights, without disturbing the host's generator."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """The networks are too small to share out, and one thread sums in one order."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def train_together(
+    jobs: Sequence[Callable[[OnStep], Outcome]],
+    steps: int,
+    stage: str,
+    threads: int | None,
+    progress: Progress,
+) -> list[Outcome]:
+    """Run trainings side by side. Each calls its argument after every step, `steps` times in
+    all."""
+    done, lock, stop = itertools.count(1), threading.Lock(), threading.Event()
+
+    def on_step() -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        with lock:
+            progress(stage, next(done), steps)
+
+    return list(ordered_map(lambda job: job(on_step), jobs, threads, on_exit=stop.set))
+
+
+def fast_precision() -> torch.autocast:
+    """bfloat16 where the processor has it; elsewhere it would be slower."""
+    return torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported())
+
+
+def learning_ramp(step: int, steps: int) -> float:
+    """Rises to 1, then falls to nothing."""
+    rising, falling = (
+        (step + 1) / (_WARM_UP_SHARE * steps),
+        (steps - step) / ((1 - _WARM_UP_SHARE) * steps),
+    )
+    return min(rising, falling, 1)
+
+
+def exported(network: nn.Module, example: Tensor) -> Network:
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter renames weights
+        torch.onnx.export(
+            network.eval(),
+            (example,),
+            file,  # type: ignore[arg-type]
+            input_names=["input"],
+            output_names=["output"],
+            dynamic_axes={"input": {1: "frames"}, "output": {1: "steps"}},
+            opset_version=17,
+            do_constant_folding=False,  # keeps each weight under its name, for fine-tuning
+            dynamo=False,
+        )
+    return Network(file.getvalue())
