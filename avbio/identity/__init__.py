@@ -1,0 +1,1 @@
+"""Voice and face experts, their fusion, and the gallery."""

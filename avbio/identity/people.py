@@ -1,0 +1,153 @@
+"""The gallery's rows about people, their templates and their twins."""
+
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from avbio.arrays import Floats
+from avbio.errors import InputError, StoredFileError, UnknownPersonError
+from avbio.identity.decision import Roster
+from avbio.identity.expert import TRAITS, Expert, Templates, Trait
+
+# A template is little-endian float32: its cohort level and spread, its weight, and a unit vector.
+_NUMBERS, _HEADER = np.dtype("<f4"), 3
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    traits: tuple[Trait, ...]
+    recordings: int
+    twins: tuple[str, ...]
+
+
+def key_of(name: str) -> bytes:
+    if not isinstance(name, str) or not name:
+        raise InputError(f"a name must be text, and not empty; got {name!r}")
+    return name.encode("utf-8", "surrogatepass")
+
+
+def name_of(key: bytes) -> str:
+    try:
+        return key.decode("utf-8", "surrogatepass")
+    except (AttributeError, UnicodeError):
+        raise StoredFileError("a name in the gallery is damaged") from None
+
+
+def exists(connection: sqlite3.Connection, name: str) -> bool:
+    return bool(
+        connection.execute("SELECT 1 FROM people WHERE name = ?", [key_of(name)]).fetchall()
+    )
+
+
+def require(connection: sqlite3.Connection, name: str) -> None:
+    if not exists(connection, name):
+        raise UnknownPersonError(f"nobody named {name!r} is enrolled")
+
+
+def revision(connection: sqlite3.Connection) -> object:
+    """Changes with every write to people."""
+    return connection.execute("SELECT token FROM revision").fetchall()
+
+
+def everyone(connection: sqlite3.Connection) -> list[Person]:
+    held = set(connection.execute("SELECT name, trait FROM templates"))
+    twins: dict[bytes, tuple[str, ...]] = {}
+    for key, twin in connection.execute("SELECT name, twin FROM twins ORDER BY twin"):
+        twins[key] = (*twins.get(key, ()), name_of(twin))
+    return [
+        Person(
+            name_of(key),
+            tuple(t for t in TRAITS if (key, t) in held),
+            recordings,
+            twins.get(key, ()),
+        )
+        for key, recordings in connection.execute(
+            "SELECT name, recordings FROM people ORDER BY name"
+        )
+    ]
+
+
+def _numbers(blob: object, expert: Expert) -> Floats:
+    if (
+        not isinstance(blob, bytes)
+        or len(blob) != (len(expert.centre) + _HEADER) * _NUMBERS.itemsize
+    ):
+        raise StoredFileError("a template in the gallery is damaged")
+    return np.frombuffer(blob, _NUMBERS)
+
+
+def stored_vector(connection: sqlite3.Connection, name: str, expert: Expert) -> Floats | None:
+    """The weighted sum of all that the person was enrolled with."""
+    query = "SELECT numbers FROM templates WHERE name = ? AND trait = ?"
+    for (blob,) in connection.execute(query, [key_of(name), expert.trait]).fetchall():
+        numbers = _numbers(blob, expert)
+        return numbers[_HEADER:] * float(numbers[_HEADER - 1])
+    return None
+
+
+def store_vector(connection: sqlite3.Connection, name: str, expert: Expert, vector: Floats) -> None:
+    template = expert.templates(vector[None])
+    numbers = np.r_[template.levels, template.spreads, np.linalg.norm(vector), template.vectors[0]]
+    row = key_of(name), expert.trait, numbers.astype(_NUMBERS).tobytes()
+    connection.execute("INSERT OR REPLACE INTO templates VALUES (?, ?, ?)", row)
+
+
+def store_person(
+    connection: sqlite3.Connection, name: str, recordings: int, twin: str | None
+) -> None:
+    """Create the person, or count more recordings. A twin need not be enrolled yet."""
+    key = key_of(name)
+    connection.execute("INSERT OR IGNORE INTO people VALUES (?, 0, 0)", [key])
+    connection.execute(
+        "UPDATE people SET recordings = recordings + ? WHERE name = ?", [recordings, key]
+    )
+    if twin is not None:
+        pair = key, key_of(twin)
+        connection.executemany("INSERT OR IGNORE INTO twins VALUES (?, ?)", [pair, pair[::-1]])
+    for (sibling,) in connection.execute("SELECT twin FROM twins WHERE name = ?", [key]).fetchall():
+        connection.execute("UPDATE people SET has_twin = 1 WHERE name IN (?, ?)", [key, sibling])
+    connection.execute("UPDATE revision SET token = randomblob(16)")
+
+
+def delete_person(connection: sqlite3.Connection, name: str) -> None:
+    """A twin who stays is still known to have one, but not by name."""
+    require(connection, name)
+    connection.execute("DELETE FROM people WHERE name = ?", [key_of(name)])
+    connection.execute("DELETE FROM twins WHERE ? IN (name, twin)", [key_of(name)])
+    connection.execute("UPDATE revision SET token = randomblob(16)")
+
+
+def roster(
+    connection: sqlite3.Connection, experts: Mapping[Trait, Expert], name: str | None = None
+) -> Roster:
+    """Everyone, or only the person of that name and their twins."""
+    family = {"key": key_of(name)} if name is not None else {}
+    chosen = "name = :key OR name IN (SELECT twin FROM twins WHERE name = :key)" if family else "1"
+    people = connection.execute(
+        f"SELECT name, has_twin FROM people WHERE {chosen} ORDER BY name", family
+    ).fetchall()
+    rows = {key: row for row, (key, _) in enumerate(people)}
+    tables = {
+        trait: np.full((len(rows), len(each.centre) + _HEADER), np.nan, np.float32)
+        for trait, each in experts.items()
+    }
+    for key, trait, blob in connection.execute(
+        f"SELECT name, trait, numbers FROM templates WHERE {chosen}", family
+    ):
+        if key in rows and trait in tables:
+            tables[trait][rows[key]] = _numbers(blob, experts[trait])
+    pairs = connection.execute(f"SELECT name, twin FROM twins WHERE {chosen}", family)
+    return Roster(
+        [name_of(key) for key in rows],
+        {
+            trait: Templates(table[:, _HEADER:], table[:, 0], table[:, 1])
+            for trait, table in tables.items()
+        },
+        np.array([bool(has_twin) for _, has_twin in people], bool),
+        np.array(
+            [(rows[a], rows[b]) for a, b in pairs if a in rows and b in rows], np.intp
+        ).reshape(-1, 2),
+    )

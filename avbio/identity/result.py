@@ -1,0 +1,92 @@
+"""What verify and identify return, and every reason that they can give."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, overload
+
+from avbio.liveness.result import REASONS as LIVENESS_REASONS
+from avbio.liveness.result import LivenessResult, Record
+
+Verdict = Literal["accept", "reject", "undecided"]
+
+REASONS: dict[str, tuple[Verdict, str]] = {
+    "match": ("accept", "It is this person."),
+    "wrong_voice": ("reject", "The voice does not match."),
+    "wrong_face": ("reject", "The face does not match."),
+    "weak_match": ("reject", "The match is too weak to single out one of so many people."),
+    "twin": ("reject", "The recording is more like this person's twin."),
+    "spoof": ("reject", "It is not a live speaker."),
+    "replay": ("reject", "This recording has been used before. Make a new one."),
+    "wrong_phrase": ("reject", LIVENESS_REASONS["wrong_phrase"][1]),
+    "phrase_expired": ("reject", "The phrase has expired. Ask for a new one."),
+    "phrase_spent": ("reject", "The phrase has been used. Ask for a new one."),
+    "twin_unclear": ("undecided", "The recording cannot be told from this person's twin."),
+    "not_enrolled": (
+        "undecided",
+        "This person was not enrolled with every trait that is required.",
+    ),
+    "no_picture": ("undecided", "The recording has no picture."),
+    "no_sound": ("undecided", "The recording has no sound."),
+    "not_a_video": ("undecided", "A photo cannot show that someone is live."),
+    "several_faces": ("undecided", "There are several faces, and no one of them is the speaker."),
+    **{
+        name: ("undecided", text)
+        for name, (verdict, text) in LIVENESS_REASONS.items()
+        if verdict == "undecided"
+    },
+}
+
+
+@dataclass(frozen=True, eq=False)
+class IdentityResult(Record):
+    """True only if the verdict is "accept"."""
+
+    name: str
+    verdict: Verdict
+    score: float | None  # log-likelihood ratio over all required traits; None when undecided
+    reason: str  # a key of REASONS
+    message: str
+    voice_score: float | None
+    face_score: float | None
+    liveness: LivenessResult | None = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "accept"
+
+    def refused(self, reason: str) -> "IdentityResult":
+        """The same scores, with the verdict of another reason."""
+        return replace(self, verdict=REASONS[reason][0], reason=reason, message=REASONS[reason][1])
+
+
+class Ranking(Sequence[IdentityResult]):
+    """A result for each person, best first. True only if the best one is accepted."""
+
+    def __init__(self, count: int, result_at: Callable[[int], IdentityResult]) -> None:
+        # Results are built when they are read: most callers want one of many thousands.
+        self._places, self._result_at = range(count), result_at
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    @overload
+    def __getitem__(self, index: int) -> IdentityResult: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[IdentityResult]: ...
+
+    def __getitem__(self, index: int | slice) -> IdentityResult | list[IdentityResult]:
+        if isinstance(index, slice):
+            return [self._result_at(place) for place in self._places[index]]
+        return self._result_at(self._places[index])
+
+    def __bool__(self) -> bool:
+        return len(self) > 0 and bool(self[0])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Ranking, (len(self), self[:].__getitem__)
+
+    def __repr__(self) -> str:
+        return f"<Ranking of {len(self)}: {self[:3]}>"

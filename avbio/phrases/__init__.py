@@ -1,0 +1,1 @@
+"""Challenge phrases: drawing them, and hearing whether they were spoken."""

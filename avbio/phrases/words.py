@@ -1,0 +1,66 @@
+"""The words that phrases are drawn from, and one spelling for any text."""
+
+import re
+import secrets
+import unicodedata
+
+from avbio.arrays import positive_integer
+from avbio.errors import InputError
+
+# Everyday words of two syllables or more that have one spelling each.
+_WORDS = """
+    animal apple autumn baby balloon banana basket bottle brother butter cabin camel candle captain
+    carpet castle chicken circle city coffee copper cotton country curtain desert diamond doctor
+    dragon eagle elephant engine evening family farmer feather finger forest fountain garden giant
+    golden hammer happy horizon hospital hundred island jacket journey jungle kitchen ladder lemon
+    letter library lion machine market meadow mirror monkey morning music napkin needle number
+    ocean office orange palace paper pencil picture pillow planet pocket potato purple rabbit river
+    saddle season shadow silver sister soldier spider station sugar summer table teacher thunder
+    tiger travel umbrella valley village window winter yellow
+"""
+WORDS = tuple(_WORDS.split())
+_DRAWN_WORDS, _FEWEST_WORDS, _MOST_WORDS = 5, 4, 40
+
+DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+
+
+def draw_phrase(n_words: int = _DRAWN_WORDS) -> str:
+    """Distinct random words, from the system's secure generator: over 6 bits each."""
+    if positive_integer(n_words, "n_words", _FEWEST_WORDS) > _MOST_WORDS:
+        raise InputError(f"n_words can be {_MOST_WORDS} at the most; got {n_words}")
+    return " ".join(secrets.SystemRandom().sample(WORDS, n_words))
+
+
+def _number_words(digits: str, one_by_one: bool) -> list[str]:
+    values = [int(digit) for digit in digits]
+    if one_by_one or len(values) != 2 or not values[0]:
+        return [DIGITS[value] for value in values]
+    tens, units = values
+    if tens == 1:
+        return [_TEENS.split()[units]]
+    return [_TENS.split()[tens - 2], DIGITS[units]][: 2 if units else 1]
+
+
+def spoken_words(text: str, digits_one_by_one: bool = False) -> list[str]:
+    """Lower-case words without accents or punctuation. "42" is "forty two"; longer numbers are
+    read digit by digit."""
+    plain = "".join(
+        c
+        for c in unicodedata.normalize("NFKD", text).casefold()
+        if not unicodedata.combining(c) and c not in "'\u2019"
+    )
+    tokens = re.findall(r"\d+|[^\W\d_]+", plain)
+    return [
+        word
+        for token in tokens
+        for word in (_number_words(token, digits_one_by_one) if token.isdecimal() else [token])
+    ]
+
+
+def phrase_words(phrase: str) -> list[str]:
+    words = spoken_words(phrase) if isinstance(phrase, str) else []
+    if not 1 <= len(words) <= _MOST_WORDS:
+        raise InputError(f"a phrase must be text of 1 to {_MOST_WORDS} words; got {phrase!r}")
+    return words

@@ -1,0 +1,80 @@
+"""How often the reuse check catches a replay, and how often it mistakes a fresh take for one.
+
+    python bench/replays.py ../shared/data/talking
+
+The check hears only the sound, so rescaling the picture changes nothing and is not tried.
+"""
+
+import argparse
+import io
+from collections import defaultdict
+from pathlib import Path
+
+import av
+import numpy as np
+
+from avbio.identity.fingerprints import Soundprint
+from avbio.media import SAMPLE_RATE, Reader
+from avbio.training import acoustics
+
+
+def read(source):
+    with Reader(source) as reader:
+        return reader.sound().samples
+
+
+def encoded(samples, codec, bit_rate):
+    file = io.BytesIO()
+    with av.open(file, "w", "matroska") as container:
+        stream = container.add_stream(codec, SAMPLE_RATE, layout="mono", bit_rate=bit_rate)
+        frame = av.AudioFrame.from_ndarray(samples[None].astype("f4"), "flt", "mono")
+        frame.sample_rate, frame.pts = SAMPLE_RATE, 0
+        container.mux(stream.encode(frame) + stream.encode())
+    return read(file.getvalue())
+
+
+def trimmed(samples, rng):
+    """A third of a long clip, or a short one less up to 0.5 s at each end."""
+    if len(samples) > 9 * SAMPLE_RATE:
+        return samples[rng.integers(len(samples) // 2) :][: len(samples) // 3]
+    return samples[rng.integers(SAMPLE_RATE // 2) : -rng.integers(1, SAMPLE_RATE // 2)]
+
+
+REPLAYS = {
+    "AAC at 24 kbit/s": lambda x, rng: encoded(x, "aac", 24_000),
+    "Opus at 12 kbit/s": lambda x, rng: encoded(x, "libopus", 12_000),
+    "Trimmed, then AAC": lambda x, rng: encoded(trimmed(x, rng), "aac", 32_000),
+    "Louder until it clips": lambda x, rng: np.clip(2 * x / np.abs(x).max(), -1, 1),
+    "Through a simulated room": lambda x, rng: acoustics.mixed(
+        acoustics.band_limited(acoustics.reverberated(x, rng), rng),
+        acoustics.noise(len(x), rng),
+        20,
+    ),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("talking", type=Path)
+    talking, rng, caught = parser.parse_args().talking, np.random.default_rng(0), defaultdict(list)
+    paths = sorted([*talking.glob("webcam/*"), *talking.glob("open/javanese/*/*")])
+    prints = {}
+    for path in paths:
+        samples = read(path)
+        prints[path] = Soundprint(samples)
+        for name, replay in REPLAYS.items():
+            caught[name].append(
+                Soundprint(replay(samples, rng)).repeats(prints[path].fingerprint())
+            )
+    for path in paths:
+        # A Javanese clip is named speaker-sentence-emotion; the store holds all the speaker's
+        # others.
+        others = b"".join(
+            prints[p].fingerprint() for p in paths if p.parent == path.parent and p != path
+        )
+        kind = (
+            "Other clips, webcam" if "webcam" in path.parts else "Fresh takes of the same sentences"
+        )
+        caught[kind].append(prints[path].repeats(others))
+    print("| Probe | Called a replay |\n|---|---|")
+    for name, found in caught.items():
+        print(f"| {name} | {sum(found)} of {len(found)} |")

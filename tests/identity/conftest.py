@@ -1,0 +1,8 @@
+import pytest
+
+import avbio
+
+
+@pytest.fixture
+def gallery():
+    return avbio.Gallery()

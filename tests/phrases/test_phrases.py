@@ -1,0 +1,99 @@
+import math
+import string
+
+import numpy as np
+import pytest
+from clips import DEMO, RATE, demo_frames, recording, shared
+
+import avbio
+from avbio.phrases.listening import is_spoken, transcript_holds
+from avbio.phrases.spotting import ALPHABET, spot
+from avbio.phrases.words import WORDS, phrase_words
+
+
+def test_phrases_are_fresh_and_worth_20_bits_at_the_least():
+    assert len(set(WORDS)) == len(WORDS)
+    assert set("".join(WORDS)) <= set(string.ascii_lowercase)
+    assert math.perm(len(WORDS), 4) > 2**20
+    assert len({avbio.draw_phrase() for _ in range(50)}) == 50
+    with pytest.raises(avbio.InputError):
+        avbio.draw_phrase(3)
+
+
+@pytest.mark.parametrize(
+    ("phrase", "transcript", "holds"),
+    [
+        ("bin blue at F 2 now", "Bin, blue at F-two. Now!", True),
+        ("two five seven", "257", True),
+        ("four two café", "42 Cafe", True),
+        ("42 sunflower", "forty-two sun flower", True),
+        ("tiger lemon river", "okay, tiger lemon river, thanks", True),
+        ("tiger lemon river", "tiger river lemon", False),
+        ("tiger lemon river", "tiger lemon rivers", False),
+        ("tiger lemon river", "tiger apple lemon river", False),
+        ("apple autumn baby", " ".join(WORDS), False),
+    ],
+)
+def test_transcripts(phrase, transcript, holds):
+    assert transcript_holds(transcript, phrase_words(phrase)) == holds
+
+
+def heard(text):
+    """Letter probabilities of a recogniser that is sure of `text`."""
+    columns = [ALPHABET.index(letter) for character in f" {text} " for letter in (character, " ")]
+    return np.where(np.arange(27) == np.array(columns)[:, None], 0, -9.0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_spotting_takes_odd_spelling_and_extra_words_but_no_wrong_or_missing_one(seed):
+    *words, other = np.random.default_rng(seed).choice(WORDS, 6, replace=False).tolist()
+    text = " ".join(words)
+    found = spot(heard(f"well {text[:9]}x{text[10:]} there"), words)
+    assert is_spoken(found, 5)
+    assert (found.first_frame, found.last_frame) == (12, 11 + 2 * len(text))
+    wrong = [[other, *words[1:]], [*words[:2], other, *words[3:]], words[:-1], words[::-1], WORDS]
+    assert [is_spoken(spot(heard(" ".join(each)), words), 5) for each in wrong] == [False] * 5
+    assert spot(heard("a"), words) is None
+
+
+def test_a_wrong_phrase_is_a_spoof_whose_score_passes_no_threshold():
+    options = {"recogniser": lambda samples: "tiger lemon river"}
+    assert avbio.check_liveness(
+        DEMO, phrase="Tiger, lemon, river.", **options
+    ) == avbio.check_liveness(DEMO)
+    result = avbio.check_liveness(DEMO, phrase="tiger lemon apple", **options)
+    assert (result.verdict, result.reason) == ("spoof", "wrong_phrase")
+    assert avbio.liveness_score(DEMO, phrase="apple", **options) == result.score < 0
+    for phrase in ("", "?!", 42):
+        with pytest.raises(avbio.InputError, match="phrase"):
+            avbio.check_liveness(DEMO, phrase=phrase, **options)
+
+
+def test_the_recogniser_does_not_hear_speech_while_the_face_is_hidden():
+    frames, given = demo_frames(), []
+    for _ in range(2):
+        avbio.check_liveness(
+            recording(frames), phrase="word", recogniser=lambda s: given.append(s) or ""
+        )
+        frames[12:28] = 128
+    silent_seconds = [np.count_nonzero(samples == 0) / RATE for samples in given]
+    assert silent_seconds[1] - silent_seconds[0] > 1
+
+
+@pytest.fixture(scope="module")
+def pretrained():
+    pytest.importorskip("transformers", reason='needs the "phrase" extra')
+
+
+@pytest.mark.usefixtures("pretrained")
+def test_the_pretrained_recogniser_hears_a_grid_sentence_and_no_other():
+    clip = shared("talking/open/grid/s2/bbaf3p.mp4")
+    assert avbio.check_liveness(clip, phrase="Bin blue at F 3, please!")
+    assert avbio.check_liveness(clip, phrase="bin red at F 7 please").reason == "wrong_phrase"
+    assert avbio.check_liveness(clip, phrase=avbio.draw_phrase()).reason == "wrong_phrase"
+
+
+@pytest.mark.usefixtures("pretrained")
+def test_a_folder_without_a_model_is_named(tmp_path):
+    with pytest.raises(avbio.StoredFileError, match="cannot be loaded"):
+        avbio.check_liveness(DEMO, phrase="word", recogniser=tmp_path)
