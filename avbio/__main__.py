@@ -1,0 +1,3 @@
+from avbio.cli import main
+
+main()

@@ -1,0 +1,35 @@
+from clips import encode
+from people import EARLY, LATE, photo, video
+
+
+def test_enroll_verify_identify_list_and_remove(cli, tmp_path):
+    database, early, late, other = (
+        tmp_path / name for name in ("people.db", "early", "late", "other.png")
+    )
+    for path, span in ((early, EARLY), (late, LATE)):
+        path.write_bytes(encode(video(span).frames, video(span).samples))
+    other.write_bytes(photo(10, listener=True))
+    assert (cli("verify", database, "ana", late).code, database.exists()) == (2, False)
+    assert (
+        cli("enroll", database, "ana", early).code
+        == cli("enroll", database, "joe", other).code
+        == 0
+    )
+    assert "already enrolled" in cli("enroll", database, "ana", early).err
+    assert cli("enroll", database, "joe", "--add", "--twin", "jim").code == 0
+    assert [row["twins"] for row in cli("gallery", database, "--json").rows] == [[], ["jim"]]
+
+    found = cli("identify", database, late, "--json")
+    assert (found.code, [row["name"] for row in found.rows]) == (0, ["ana", "joe"])
+    assert cli("verify", database, "ana", late).code == 0
+    again = cli("verify", database, "ana", late, "--json")
+    assert (again.code, again.rows[0]["reason"]) == (1, "replay")
+    assert cli("verify", database, "ana", other).code == 3
+    assert cli("verify", database, "ana", other, "--require", "Face").code == 1
+
+    assert cli("gallery", database, "--remove", "ana").code == 0
+    assert cli("gallery", database).out == "joe: face from 1 file(s); twin of jim\n"
+
+
+def test_phrase_prints_words(cli):
+    assert len(cli("phrase", "--words", 7).out.split()) == 7
