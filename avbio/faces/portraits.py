@@ -85,7 +85,10 @@ def eyes(image: Image) -> NDArray[np.complex128]:
         )
     centres = boxes[:, 0] + 30 + 1j * (boxes[:, 1] + 40) + (boxes[:, 2] - 1) / 2 * (1 + 1j)
     near = np.abs(centres - usual[:, None]) < _EYE_REACH * PORTRAIT_FACE_PIXELS
-    return near @ centres / near.sum(axis=1) if near.any(axis=1).all() else usual
+    found: NDArray[np.complex128] = (
+        near @ centres / near.sum(axis=1) if near.any(axis=1).all() else usual
+    )
+    return found
 
 
 def registered(image: Image) -> Image:

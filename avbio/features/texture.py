@@ -16,7 +16,9 @@ def _uniform_bins() -> Integers:
     """A bin for each of the 58 patterns with at most two changes round the circle; one for the
     rest."""
     codes = np.arange(256, dtype=np.uint8)
-    changes = np.unpackbits((codes ^ (codes >> 1 | codes << 7))[:, None], axis=1).sum(axis=1)
+    changes = np.unpackbits(
+        (codes ^ (codes >> 1 | codes << 7)).astype(np.uint8)[:, None], axis=1
+    ).sum(axis=1)
     return np.where(changes <= 2, np.cumsum(changes <= 2) - 1, LBP_BINS - 1)
 
 

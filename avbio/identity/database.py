@@ -75,7 +75,8 @@ class Database:
             raise StoredFileError(f"{self.name} is a database, but not an avbio gallery")
         if version > FORMAT_VERSION:
             raise StoredFileError(
-                f"{self.name} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade avbio."
+                f"{self.name} has format {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade avbio."
             )
         return False
 

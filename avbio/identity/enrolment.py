@@ -1,7 +1,7 @@
 """Check a person's files, and turn them into what the gallery keeps."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from avbio.errors import EnrolmentError, InputError
 from avbio.identity.capture import Capture
 from avbio.identity.expert import Expert, Trait
 from avbio.identity.result import REASONS
-from avbio.media import Recording, Source
+from avbio.media import Source
 
 _LEAST_SPEECH_SECONDS = 1.25
 _FULL_WEIGHT_SECONDS = 10  # a longer recording is still one room and one microphone
@@ -18,15 +18,15 @@ _NOT_EXPECTED = ("no_picture", "no_sound", "not_a_video")  # a file need not hol
 
 
 def listed(files: Source | Iterable[Source], may_be_empty: bool = False) -> list[Source]:
-    single = str | os.PathLike | bytes | bytearray | memoryview | Recording
-    sources = (
-        [files]
-        if isinstance(files, single) or hasattr(files, "read") or not isinstance(files, Iterable)
-        else list(files)
+    many = (
+        isinstance(files, Iterable)
+        and not isinstance(files, str | bytes | bytearray | memoryview)
+        and not hasattr(files, "read")
     )
+    sources = list(cast(Iterable[Source], files)) if many else [cast(Source, files)]
     if not sources and not may_be_empty:
         raise InputError("at least one file is needed")
-    return sources  # type: ignore[return-value]
+    return sources
 
 
 def checked(capture: Capture) -> Capture:
@@ -72,7 +72,7 @@ def weighted_vectors(
 
 def check_one_person(expert: Expert, vectors: Mapping[str, Floats]) -> None:
     """Merge the most alike groups of files in turn. It fails if even those are plainly unlike."""
-    groups = {(label,): vector for label, vector in vectors.items()}
+    groups: dict[tuple[str, ...], Floats] = {(label,): vector for label, vector in vectors.items()}
     while len(groups) > 1:
         labels, templates = list(groups), expert.templates(np.array(list(groups.values())))
         scores = np.array(
@@ -82,7 +82,8 @@ def check_one_person(expert: Expert, vectors: Mapping[str, Floats]) -> None:
         first, second = (labels[i] for i in np.unravel_index(scores.argmax(), scores.shape))
         if scores.max() < expert.lowest_genuine:
             raise EnrolmentError(
-                f"the {expert.trait} in {', '.join(first)} is plainly not the one in {', '.join(second)}",
+                f"the {expert.trait} in {', '.join(first)} is plainly not the one in "
+                + ", ".join(second),
                 "different_people",
             )
         groups[first + second] = groups.pop(first) + groups.pop(second)

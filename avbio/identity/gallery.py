@@ -41,7 +41,7 @@ def _required(require: str | Iterable[str]) -> set[str]:
     )
     if not all(trait in EVERYTHING for trait in given) or not set(given) & set(TRAITS):
         raise InputError(
-            f'require needs "voice" or "face", and may add the other and "liveness"; got {require!r}'
+            f'require needs "voice" or "face" or both, and may add "liveness"; got {require!r}'
         )
     return set(given)
 
@@ -51,7 +51,7 @@ class Gallery:
 
     The file keeps its own copy of the experts, so its scores stay the same in later releases.
 
-    voice, face: an `Expert` to use instead of the bundled one. Give it each time the file is opened.
+    voice, face: an `Expert` to use instead of the bundled one. A file needs it at each opening.
     model: the liveness model.
     recogniser: hears challenge phrases; see `check_liveness`.
     """
@@ -100,7 +100,8 @@ class Gallery:
         _loaded[digest] = stored
         if given is not None and given.name != stored.name:
             raise InputError(
-                f'{self._database.name} was made with the {trait} expert "{stored.name}", not "{given.name}"'
+                f"{self._database.name} was made with the {trait} expert "
+                f'"{stored.name}", not "{given.name}"'
             )
         return stored if given is None or stored.embed else replace(stored, embed=given.embed)
 

@@ -21,7 +21,8 @@ ALPHABET = " " + string.ascii_lowercase
 _SOUNDS_LIKE = """
     a ay, b be bee, c see sea, d de dee, e ee, f ef eff, g gee jee, h aitch ach, i eye, j jay,
     k kay cay, l el ell, m em, n en, o oh, p pe pea pee, q cue queue, r ar are, s es ess, t te tea,
-    u you, v ve vee, w doubleyou, x ex, y why wy, z zed zee, one won, two to too, four for, eight ate
+    u you, v ve vee, w doubleyou, x ex, y why wy, z zed zee,
+    one won, two to too, four for, eight ate
 """
 _SPELLINGS = {
     word: tuple(group.split()) for group in _SOUNDS_LIKE.split(",") for word in group.split()

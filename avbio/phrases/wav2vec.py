@@ -3,6 +3,7 @@
 import importlib.util
 import threading
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class LetterModel:
                 name, local_files_only=local, use_safetensors=True
             ).eval()
 
-        logs = transformers.utils.logging
+        logs: Any = transformers.utils.logging
         verbosity, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
         logs.set_verbosity_error()
         logs.disable_progress_bar()

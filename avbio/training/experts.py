@@ -1,5 +1,6 @@
 """Calibrate an embedding function, the caller's or avbio's own, on a set of people."""
 
+import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
@@ -62,7 +63,7 @@ def require_people(people: Sequence[Sequence[object]]) -> list[int]:
     several = [index for index, files in enumerate(people) if len(files) > 1]
     if len(several) < _LEAST_PEOPLE:
         raise InputError(
-            f"calibration needs {_LEAST_PEOPLE} people with two usable files or more; found {len(several)}"
+            f"calibration needs {_LEAST_PEOPLE} people with two files or more; found {len(several)}"
         )
     return several
 
@@ -97,12 +98,14 @@ def trial_similarities(
 
 def calibrated(
     trait: Trait,
-    name: str,
+    name: str | None,
     embed: Embed,
     centre: Floats,
     cohort: Floats,
     trials: Sequence[Similarities],
 ) -> Expert:
+    # Each training of avbio's own expert gets its own name, so that no gallery mixes two.
+    name = name or f"avbio-{hashlib.sha256(cohort.tobytes()).hexdigest()[:8]}"
     groups = sorted({key for each in trials for key in each.genuine})
     genuine, impostor = (
         [
@@ -134,15 +137,8 @@ def calibrate_expert(
         file only help to normalise scores. None of them should be people whom you will enrol.
     name: for the function and its version. Galleries remember it.
     """
-    if (
-        trait not in TRAITS
-        or not callable(embed)
-        or not isinstance(name, str)
-        or name in ("", "default")
-    ):
-        raise InputError(
-            'calibrate_expert needs "voice" or "face", a function, and a name of its own'
-        )
+    if trait not in TRAITS or not callable(embed) or not isinstance(name, str) or not name:
+        raise InputError('calibrate_expert needs "voice" or "face", a function, and a name')
     files = list(read_people(folder, trait, progress=progress).values())
     several = require_people(files)
     size = embeddings(embed, files[0][0][:1]).shape[1]

@@ -35,11 +35,8 @@ def varied(portrait: Image, rng: np.random.Generator, movement: float) -> Image:
     )
     image = (image / 255) ** np.exp(rng.normal(0, 0.15)) * light * rng.uniform(150, 280)
     grain = cv2.GaussianBlur(rng.normal(0, rng.uniform(0, 8), size), (0, 0), 0.6)
-    return (
-        (cv2.GaussianBlur(image, (0, 0), rng.uniform(0.2, 1.3)) + grain)
-        .clip(0, 255)
-        .astype(np.uint8)
-    )
+    noisy: Image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.2, 1.3)) + grain
+    return noisy.clip(0, 255).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -112,4 +109,4 @@ def train_face(
         ]
         trials.append(trial_similarities(vectors, cohort, rng))
     embedder, cohort = _fit(made)
-    return calibrated("face", "default", embedder, np.zeros_like(embedder.mean), cohort, trials)
+    return calibrated("face", None, embedder, np.zeros_like(embedder.mean), cohort, trials)

@@ -149,4 +149,4 @@ def train_voice(
                 [unit_rows(each - centre).swapaxes(0, 1) for each in vectors], cohort, rng
             )
         )
-    return calibrated("voice", "default", embedder, centre, cohort, trials)
+    return calibrated("voice", None, embedder, centre, cohort, trials)
