@@ -13,12 +13,16 @@ Flags = NDArray[np.bool_]
 Image = NDArray[Any]  # uint8; OpenCV's stubs cannot say so
 
 
-def real_array(values: ArrayLike, name: str, shape: tuple[int | None, ...]) -> Floats:
-    """`values` as float32 or float64, without a copy if possible. None in `shape` is any size."""
+def rectangular(values: object, name: str) -> NDArray[Any]:
     try:
-        array = np.asarray(values)
+        return np.asarray(values)
     except ValueError:
         raise InputError(f"{name} must be a rectangular array of numbers") from None
+
+
+def real_array(values: ArrayLike, name: str, shape: tuple[int | None, ...]) -> Floats:
+    """`values` as float32 or float64, without a copy if possible. None in `shape` is any size."""
+    array = rectangular(values, name)
     if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must hold real numbers; got dtype {array.dtype}")
     if array.ndim != len(shape) or any(

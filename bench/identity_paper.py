@@ -3,7 +3,8 @@
     python bench/identity_paper.py ../shared/data
 
 There are no twins in the data. Each simulated pair is two speakers with close voices who share one
-person's face images. As in the paper, one recording enrols and the others, cut in three, are probes.
+person's face images. As in the paper, one recording enrols and the others, cut in three, are
+probes.
 """
 
 import argparse
@@ -152,7 +153,9 @@ if __name__ == "__main__":
         )
     print(f"{len(people)} people, {len(scores['mfcc'])} probes\n")
     print(
-        "| System | Twin-EER | General-EER | Owners accepted | Twins accepted |\n|---|---|---|---|---|"
+        "| System | Twin-EER | General-EER | Owners accepted | Twins accepted |\n"
+        + "|---" * 5
+        + "|"
     )
     rows = {name: (table, ()) for name, table in scores.items()} | default_scores(people)
     for name, (table, accepted) in rows.items():

@@ -14,6 +14,7 @@ from timing import side_by_side
 
 import avbio
 from avbio import metrics
+from avbio.features.encoder_inputs import LIP_RATE
 from avbio.identity import logins, people
 from avbio.identity.fingerprints import Soundprint
 from avbio.media import SAMPLE_RATE, Reader
@@ -65,9 +66,8 @@ def print_rates(paths):
             [-np.inf if s is None else s for same, s in trials if same == kind]
             for kind in (True, False)
         )
-        print(
-            f"| {field[:-6]} | {100 * metrics.equal_error_rate(own, other):.1f}% | {len(own)} | {len(other)} |"
-        )
+        rate = 100 * metrics.equal_error_rate(own, other)
+        print(f"| {field[:-6]} | {rate:.1f}% | {len(own)} | {len(other)} |")
     reasons = [gallery.verify(name, probe).reason for name, probe in probes.items()]
     print("\nOwners' logins:", {reason: reasons.count(reason) for reason in set(reasons)})
     print(
@@ -95,6 +95,7 @@ def print_times(path, file):
     few, many = crowded(first, 10), crowded(first, 10_000)
     with Reader(file) as reader:
         samples = reader.sound().samples
+    speaking = avbio.check_liveness(file).evidence.speech > 0.5
     with many._database.writing() as connection:
         logins.remember(
             connection, "owner", np.random.default_rng(0).bytes(195_000), enrolled=False
@@ -102,7 +103,9 @@ def print_times(path, file):
 
     def reuse_check(gallery):
         with gallery._database.reading() as connection:
-            return Soundprint(samples).repeats(logins.fingerprints(connection, "owner"))
+            return Soundprint(samples, speaking, LIP_RATE).repeats(
+                logins.fingerprints(connection, "owner")
+            )
 
     few.verify("owner", last)
     print("\n| Work | Time | Beside | Ratio |\n|---|---|---|---|")

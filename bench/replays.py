@@ -13,6 +13,8 @@ from pathlib import Path
 import av
 import numpy as np
 
+import avbio
+from avbio.features.encoder_inputs import VOICE_RATE, relative_mel_power
 from avbio.identity.fingerprints import Soundprint
 from avbio.media import SAMPLE_RATE, Reader
 from avbio.training import acoustics
@@ -21,6 +23,11 @@ from avbio.training import acoustics
 def read(source):
     with Reader(source) as reader:
         return reader.sound().samples
+
+
+def soundprint(samples):
+    voice = avbio.load_model().encoders.voice(relative_mel_power(samples))
+    return Soundprint(samples, voice.speech > 0.5, VOICE_RATE)
 
 
 def encoded(samples, codec, bit_rate):
@@ -60,10 +67,10 @@ if __name__ == "__main__":
     prints = {}
     for path in paths:
         samples = read(path)
-        prints[path] = Soundprint(samples)
+        prints[path] = soundprint(samples)
         for name, replay in REPLAYS.items():
             caught[name].append(
-                Soundprint(replay(samples, rng)).repeats(prints[path].fingerprint())
+                soundprint(replay(samples, rng)).repeats(prints[path].fingerprint())
             )
     for path in paths:
         # A Javanese clip is named speaker-sentence-emotion; the store holds all the speaker's

@@ -49,6 +49,8 @@ def enroll(
     add: Annotated[bool, typer.Option("--add", help="Add to someone who is enrolled.")] = False,
 ) -> None:
     """Enrol a person. The gallery file is made if it does not exist."""
+    if not add and not gallery.exists():
+        avbio.Gallery().enroll(name, files or [], twin=twin)  # so that a failure leaves no file
     (_existing(gallery).add if add else avbio.Gallery(gallery).enroll)(name, files or [], twin=twin)
     print(f"{'Updated' if add else 'Enrolled'} {printable(name)}")
 
@@ -107,15 +109,20 @@ def identify(
 def gallery(
     path: GalleryPath,
     remove: Annotated[str | None, typer.Option(metavar="NAME", help="Erase this person.")] = None,
+    forget_twins: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Withdraw this person's twins.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """List the people in a gallery, or remove one."""
+    if forget_twins is not None:
+        _existing(path).forget_twins(forget_twins)
     if remove is not None:
         _existing(path).remove(remove)
         print(json.dumps({"removed": remove}) if as_json else f"Removed {printable(remove)}")
         return
     for person in _existing(path).people():
-        twins = "".join(f"; twin of {twin}" for twin in person.twins)
+        twins = "".join(f"; twin of {twin or 'someone removed'}" for twin in person.twins)
         line = (
             f"{person.name}: {' and '.join(person.traits)} from {person.recordings} file(s){twins}"
         )

@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from avbio.arrays import Flags, Floats, Image
+from avbio.arrays import Flags, Floats, Image, Integers, unit_rows
 from avbio.faces.detection import RIVAL_WIDTH, SURE_VOTES
 from avbio.faces.motion import likeness
 from avbio.faces.pose import Pose
 
 # Between two frames further apart than this, the face counts as out of sight.
 _LONGEST_GAP_SECONDS = 0.25
+# A portrait is on average this many frames before the moment that it stands for. It may differ
+# from that moment a few times as much as frames so far apart usually do.
+_USUAL_FRAMES_APART, _UNUSUAL, _NEGLIGIBLE_UNLIKENESS = 7, 4, 0.03
 _MOST_ZOOM = 3  # across a cut
 
 
@@ -40,6 +43,30 @@ class FaceTrack:
         inside = (times >= self.times[0] - slack) & (times <= self.times[-1] + slack)
         seen: Flags = inside & (self.times[after] - self.times[before] <= _LONGEST_GAP_SECONDS)
         return seen
+
+    def portraits_at(self, times: Floats, count: int) -> list[Image]:
+        """Portraits that stand for `count` evenly chosen ones of `times`; none if most cannot.
+
+        A few spliced-in frames can be made to supply most of the portraits. So each moment takes
+        the latest portrait before it, and only if the frame of that one looks like its own.
+        """
+        if not len(times):
+            return []
+        moments = times[((np.arange(count) + 0.5) / count * len(times)).astype(int)]
+        frames = np.searchsorted(self.times, moments).clip(0, len(self.times) - 1)
+        taken = np.array([each.seconds for each in self.portraits])
+        latest = np.searchsorted(taken, self.times[frames], "right") - 1
+        usual = np.median(self._unlikeness(frames, np.maximum(frames - _USUAL_FRAMES_APART, 0)))
+        unlikeness = self._unlikeness(frames, np.searchsorted(self.times, taken[latest]))
+        fair = latest[unlikeness <= _UNUSUAL * usual + _NEGLIGIBLE_UNLIKENESS]
+        return [self.portraits[index].image for index in fair] if 2 * len(fair) >= count else []
+
+    def _unlikeness(self, first: Integers, second: Integers) -> Floats:
+        """One less the correlation of the eyes and nose in pairs of frames."""
+        a, b = (self.crops[rows, :20].reshape(len(rows), -1) * 1.0 for rows in (first, second))
+        a, b = (unit_rows(each - each.mean(axis=1, keepdims=True)) for each in (a, b))
+        unlikeness: Floats = 1 - (a * b).sum(axis=1)
+        return unlikeness
 
 
 @dataclass(eq=False)

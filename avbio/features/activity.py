@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from avbio.arrays import Floats, Integers, moving_average
+from avbio.arrays import Flags, Floats, Integers, moving_average
 from avbio.features.spectrum import loud_level
 
 SILENCE, ONSET, SPEECH, POSSIBLE_END, RESUMED = range(5)
@@ -41,3 +41,8 @@ def speech_probability(power: Floats) -> Floats:
     threshold = max(np.quantile(decibels, 0.05) + _ABOVE_NOISE_DECIBELS, -_BELOW_LOUD_DECIBELS)
     probability: Floats = 0.5 + 0.5 * np.tanh((decibels - threshold) / (2 * _SOFTNESS_DECIBELS))
     return probability
+
+
+def near_speech(speaking: Flags, rate: int) -> Flags:
+    """Everything but the middle of pauses that last over a second."""
+    return moving_average(speaking, rate | 1) > 1e-6

@@ -1,5 +1,7 @@
 """What the default voice expert is fed, in training and in use."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from avbio.arrays import Floats
@@ -11,7 +13,6 @@ SPEAKER_BANDS = 64
 _FRAMING = Framing(length=480, hop=160)
 _FLOOR = 2e-6  # relative to the loud frames
 _LEAST_SPEECH_PROBABILITY = 0.1
-_CEPSTRA = 24
 
 
 def speaker_bands(samples: Floats) -> Floats:
@@ -24,7 +25,15 @@ def speaker_bands(samples: Floats) -> Floats:
     return bands
 
 
-def speaker_cepstra(bands: Floats) -> Floats:
-    """Cepstra less their mean, which is mostly the channel, and their slopes."""
-    cepstra = bands.astype(np.float32) @ dct_basis(SPEAKER_BANDS)[:_CEPSTRA].T
-    return np.hstack([cepstra - cepstra.mean(axis=0), derivative(cepstra)])
+class Cepstra(NamedTuple):
+    """A way to turn `speaker_bands` into frames for a mixture."""
+
+    size: int
+    slopes: int  # how many of them also give their slope
+    centred: bool  # without their mean, which is partly the channel and partly the voice
+
+    def __call__(self, bands: Floats) -> Floats:
+        values = bands.astype(np.float32) @ dct_basis(SPEAKER_BANDS)[: self.size].T
+        return np.hstack(
+            [values - self.centred * values.mean(axis=0), derivative(values[:, : self.slopes])]
+        )

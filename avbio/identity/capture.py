@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from avbio.arrays import Flags, Floats, Image, moving_average
+from avbio.arrays import Flags, Floats, Image
 from avbio.faces import FaceTrack, track_faces
 from avbio.faces.detection import RIVAL_WIDTH
 from avbio.faces.portraits import find_portraits
+from avbio.features.activity import near_speech
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE, relative_mel_power
+from avbio.identity.fingerprints import Soundprint
 from avbio.liveness.learned import LearnedModel
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE, speech_shortfall
 from avbio.liveness.observation import Observation
@@ -19,21 +21,20 @@ from avbio.liveness.result import LivenessResult
 from avbio.media import SAMPLE_RATE, Limits, Reader, Sound, Source
 from avbio.phrases.listening import Listener
 
-_MOST_PORTRAITS = 10
+_PORTRAITS = 10
 _MOST_SPEECH_SECONDS = 120  # more tells no more about a voice
 
 
 @dataclass
 class Capture:
-    """`parts` has what an expert embeds, by trait; `lacks` has the reason for each missing
-    trait."""
+    """`parts` has what an expert embeds, by trait; `lacks` has the reason for each missing one."""
 
     name: str
     parts: dict[str, list[Any]] = field(default_factory=dict)
     lacks: dict[str, str] = field(default_factory=dict)
     speech_seconds: float = 0
-    sound: Sound | None = None
     liveness: LivenessResult | None = None
+    soundprint: Soundprint | None = None
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,35 @@ class Capturer:
         false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
         listener: Listener | None = None,
     ) -> Capture:
-        tracks: list[FaceTrack] = []
+        capture, tracks, sound = self._read(source, audio, "face" in traits or "liveness" in traits)
+        if tracks is not None and sound and ("liveness" in traits or len(tracks) > 1):
+            result = self.model.judge(Observation(tracks, sound), false_accept_rate)
+            capture.liveness = result = with_phrase(result, sound, listener) if listener else result
+            if result.verdict == "undecided":
+                capture.lacks["liveness"] = result.reason
+            if result and result.speaker is not None:
+                _take_speaker(capture, sound, tracks[result.speaker], result)
+                return capture
+        if tracks is not None:
+            widths = {track: np.median(track.boxes[:, 2]) for track in tracks}
+            rivals = [each for each in tracks if widths[each] >= RIVAL_WIDTH * max(widths.values())]
+            _set_face(capture, [each.portraits_at(each.times, _PORTRAITS) for each in rivals])
+        if sound and "voice" in traits:
+            speaking = self.model.encoders.voice(relative_mel_power(sound.samples)).speech > 0.5
+            capture.soundprint = Soundprint(sound.samples, speaking, VOICE_RATE)
+            _set_voice(capture, sound.samples, speaking, VOICE_RATE)
+        return capture
+
+    def _read(
+        self, source: Source, audio: Source | None, looks: bool
+    ) -> tuple[Capture, list[FaceTrack] | None, Sound | None]:
+        """A photo's face goes into the capture. There are tracks only for a video that was
+        looked at."""
         with Reader(source, audio, self.limits, self.threads) as reader:
-            capture, looks = Capture(reader.name), "face" in traits or "liveness" in traits
-            if looks and not reader.has_picture:
+            capture, tracks = Capture(reader.name), None
+            if not reader.has_sound:
+                capture.lacks |= {"voice": "no_sound", "liveness": "no_sound"}
+            if not reader.has_picture:
                 capture.lacks |= {"face": "no_picture", "liveness": "no_picture"}
             elif looks and reader.is_photo:
                 capture.lacks["liveness"] = "not_a_video"
@@ -62,43 +88,14 @@ class Capturer:
                 )
             elif looks:
                 tracks = track_faces(reader.pictures(), self.limits)
-            is_video = looks and reader.has_picture and not reader.is_photo
-            if reader.has_sound:
-                capture.sound = reader.sound()
-            else:
-                capture.lacks = {"voice": "no_sound", "liveness": "no_sound"} | capture.lacks
-        if is_video and capture.sound and ("liveness" in traits or len(tracks) > 1):
-            capture.liveness = self.model.judge(
-                Observation(tracks, capture.sound), false_accept_rate
-            )
-            if listener:
-                capture.liveness = with_phrase(capture.liveness, capture.sound, listener)
-            if capture.liveness.verdict == "undecided":
-                capture.lacks["liveness"] = capture.liveness.reason
-            if capture.liveness and capture.liveness.speaker is not None:
-                _take_speaker(capture, capture.sound, tracks, capture.liveness)
-                return capture
-        if is_video:
-            widths = [float(np.median(track.boxes[:, 2])) for track in tracks]
-            rivals = [
-                t
-                for t, width in zip(tracks, widths, strict=True)
-                if width >= RIVAL_WIDTH * max(widths)
-            ]
-            _set_face(capture, [[each.image for each in track.portraits] for track in rivals])
-        if capture.sound and "voice" in traits:
-            speech = self.model.encoders.voice(relative_mel_power(capture.sound.samples)).speech
-            _set_voice(capture, capture.sound.samples, speech > 0.5, VOICE_RATE)
-        return capture
+            return capture, tracks, reader.sound() if reader.has_sound else None
 
 
 def _set_face(capture: Capture, candidates: list[list[Image]]) -> None:
-    if len(candidates) != 1:
-        capture.lacks["face"] = "several_faces" if candidates else "no_face"
-        return
-    # Evenly over time, not the sharpest: a spliced-in photo would be the sharpest.
-    chosen = np.unique(np.linspace(0, len(candidates[0]) - 1, _MOST_PORTRAITS).round().astype(int))
-    capture.parts["face"] = [candidates[0][index] for index in chosen]
+    if len(candidates) == 1 and candidates[0]:
+        capture.parts["face"] = candidates[0]
+    else:
+        capture.lacks["face"] = "several_faces" if len(candidates) > 1 else "no_face"
 
 
 def _set_voice(capture: Capture, samples: Floats, speaking: Flags, rate: int) -> None:
@@ -108,30 +105,22 @@ def _set_voice(capture: Capture, samples: Floats, speaking: Flags, rate: int) ->
         return
     steps = int(np.searchsorted(speaking.cumsum(), _MOST_SPEECH_SECONDS * rate))
     # Long silences would be taken for the speech's own level.
-    near = (moving_average(speaking[:steps], rate | 1) > 1e-6).repeat(SAMPLE_RATE // rate)[
-        : len(samples)
-    ]
+    near = near_speech(speaking[:steps], rate).repeat(SAMPLE_RATE // rate)[: len(samples)]
     capture.parts["voice"] = [samples[: len(near)][near]]
 
 
-def _take_speaker(
-    capture: Capture, sound: Sound, tracks: list[FaceTrack], liveness: LivenessResult
-) -> None:
-    """The speaking face and the voice, only from the stretches where the two match."""
-    assert liveness.speaker is not None
-    track, evidence = tracks[liveness.speaker], liveness.evidence
-    speaking = evidence.speech > 0.5
-    kept = ~evidence.unmatched
+def _take_speaker(capture: Capture, sound: Sound, track: FaceTrack, result: LivenessResult) -> None:
+    """The face and the voice, only from where the two match and any phrase is being spoken."""
+    evidence = result.evidence
+    speaking, kept = evidence.speech > 0.5, ~evidence.unmatched
+    capture.soundprint = Soundprint(sound.samples, speaking, LIP_RATE)
+    if result.phrase_span:
+        kept &= (evidence.times >= result.phrase_span[0]) & (
+            evidence.times <= result.phrase_span[1]
+        )
     samples = sound.samples[kept.repeat(SAMPLE_RATE // LIP_RATE)[: len(sound.samples)]]
     _set_voice(capture, samples, speaking[kept], LIP_RATE)
-    vouched = evidence.times[speaking & kept]
-    gaps = [np.abs(vouched - each.seconds).min(initial=np.inf) for each in track.portraits]
-    near = [
-        each.image for each, gap in zip(track.portraits, gaps, strict=True) if gap <= 1 / LIP_RATE
-    ]
-    _set_face(capture, [near] if near else [])
-    if (
-        sum(face.score is not None and face.score >= liveness.threshold for face in liveness.faces)
-        > 1
-    ):
+    _set_face(capture, [track.portraits_at(evidence.times[speaking & kept], _PORTRAITS)])
+    scores = [face.score for face in result.faces if face.score is not None]
+    if sum(score >= result.threshold for score in scores) > 1:
         capture.lacks["face"] = "several_faces"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
-from avbio.errors import FileAccessError, StoredFileError
+from avbio.errors import FileAccessError, InputError, StoredFileError
 from avbio.files import StrPath
 
 FORMAT_VERSION = 1
@@ -20,7 +20,7 @@ CREATE TABLE revision (token BLOB NOT NULL);
 INSERT INTO revision VALUES (randomblob(16));
 CREATE TABLE experts (trait TEXT PRIMARY KEY, digest BLOB NOT NULL, model BLOB NOT NULL);
 CREATE TABLE people (
-    name BLOB PRIMARY KEY, has_twin INTEGER NOT NULL, recordings INTEGER NOT NULL
+    name BLOB PRIMARY KEY, recordings INTEGER NOT NULL
 );
 CREATE TABLE templates (
     name BLOB NOT NULL REFERENCES people ON DELETE CASCADE, trait TEXT NOT NULL,
@@ -42,6 +42,8 @@ class Database:
     """A file, or memory if `path` is None. `fill` completes a new one, in the same transaction."""
 
     def __init__(self, path: StrPath | None, fill: Callable[[sqlite3.Connection], None]) -> None:
+        if not isinstance(path, str | os.PathLike | None):
+            raise InputError(f"a gallery needs a path, or None for memory; got {path!r}")
         self.name = "the gallery" if path is None else os.fsdecode(path)
         self._path = None if path is None else Path(path).absolute()
         if self._path is None:

@@ -59,9 +59,12 @@ class Templates:
 
 def embeddings(embed: Embed, parts: Sequence[Any], size: int | None = None) -> Floats:
     """(n, D), checked, since the function may be a caller's."""
-    first = finite_array(embed(parts[0]), "an embedding", (size,))
-    rest = [finite_array(embed(each), "an embedding", first.shape) for each in parts[1:]]
-    return np.array([first, *rest], np.float32)
+    rows: dict[int, Floats] = {}  # a portrait can stand for several moments
+    for each in parts:
+        if id(each) not in rows:
+            rows[id(each)] = finite_array(embed(each), "an embedding", (size,))
+            size = len(rows[id(each)])
+    return np.array([rows[id(each)] for each in parts], np.float32)
 
 
 def pooled(vectors: Floats) -> Floats:
@@ -122,7 +125,7 @@ class Expert(Storable):
             "trait": self.trait,
             "name": self.name,
             "centre": self.centre,
-            "cohort": self.cohort,
+            "cohort": self.cohort.astype(np.float16),
             "lowest_genuine": self.lowest_genuine,
             **nested("embedder", own),
             **nested("calibration", self.calibration.to_arrays()),
@@ -138,7 +141,7 @@ class Expert(Storable):
             str(arrays["name"]),
             _BUILT_IN[trait].from_arrays(own) if own else None,
             centre,
-            finite_array(arrays["cohort"], "cohort", (None, len(centre))),
+            finite_array(arrays["cohort"].astype(np.float32), "cohort", (None, len(centre))),
             Calibration.from_arrays(part("calibration", arrays)),
             Thresholds.from_arrays(part("thresholds", arrays)),
             float(parameter_array(arrays["lowest_genuine"], "lowest_genuine", ())),

@@ -1,24 +1,26 @@
 """Recognise a soundtrack that was heard before, from hashes that do not hold its speech.
 
 A fingerprint is 64 bits for each fifth of a second: the signs of fixed random projections of the
-sound's fine detail. The pitch, the loudness and the slow spectral shape are removed before that.
+sound's fine detail. Its level and slow spectral shape are removed before that.
 """
 
 import hashlib
 import math
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
 from avbio.arrays import Flags, Floats, moving_average, unit_rows
+from avbio.features.activity import near_speech
 from avbio.features.detail import WINDOW_FRAMES, WINDOW_SHAPE, detail_windows, flattened
 from avbio.features.encoder_inputs import MEL_RATE, relative_mel_power, voice_bands
+from avbio.media import SAMPLE_RATE
 
 _BITS = 64
 _SLOT_FRAMES = 20
 _PROBE_EVERY = 2  # frames: a trimmed copy can start anywhere
-_AUDIBLE_POWER = 0.02
-_STORED_SECONDS, _COMPARED_SECONDS = 600, 60
+_MOST_SECONDS = 600
 # A slot of an exact copy agrees by 0.8, and an unrelated one by 0, give or take 0.125. A run of
 # slots counts what they agree by beyond the first number, and is a copy once that is the second.
 _CHANCE_AGREEMENT = 0.36
@@ -37,31 +39,36 @@ def _signs(packed: bytes) -> Floats:
     return bits.astype(np.float32) * 2 - 1
 
 
+@dataclass(frozen=True, eq=False)
 class Soundprint:
-    """A recording's own fingerprint, and its comparison with stored ones."""
+    """A recording's own fingerprint, and its comparison with stored ones.
 
-    def __init__(self, samples: Floats) -> None:
-        power = relative_mel_power(samples)
-        level = moving_average(power.sum(axis=1), WINDOW_FRAMES)[WINDOW_FRAMES // 2 :]
-        windows = detail_windows(voice_bands(power))
-        audible: Flags = level[: len(windows)] > _AUDIBLE_POWER
-        first = int(audible.argmax()) if audible.any() else 0
-        self._windows, self._audible = windows[first:], audible[first:]
+    Only speech counts: a chime can be in every recording, and silence can pad a replay.
+    """
 
-    def _projections(self, seconds: int, every: int) -> Floats:
-        """Unit rows, and zeros for silence."""
-        chosen = slice(0, seconds * MEL_RATE, every)
-        return (
-            unit_rows(flattened(self._windows[chosen]) @ _directions())
-            * self._audible[chosen, None]
-        )
+    samples: Floats
+    speaking: Flags
+    rate: int  # of `speaking`
+
+    @cached_property
+    def _projections(self) -> Floats:
+        """A unit row for every _PROBE_EVERY frames near speech, and zeros where there is none."""
+        near = np.flatnonzero(near_speech(self.speaking, self.rate))[: _MOST_SECONDS * self.rate]
+        step = SAMPLE_RATE // self.rate
+        rows = np.pad(self.samples, (0, step))[: len(self.speaking) * step].reshape(-1, step)
+        if len(near) < self.rate // 2:
+            return np.empty((0, _BITS), np.float32)
+        windows = detail_windows(voice_bands(relative_mel_power(rows[near].ravel())))
+        spoken = moving_average(self.speaking[near].repeat(MEL_RATE // self.rate), WINDOW_FRAMES)
+        wanted = spoken[WINDOW_FRAMES // 2 :][: len(windows) : _PROBE_EVERY, None] >= 0.5
+        return unit_rows(flattened(windows[::_PROBE_EVERY]) @ _directions()) * wanted
 
     def fingerprint(self) -> bytes:
-        return np.packbits(self._projections(_STORED_SECONDS, _SLOT_FRAMES) > 0).tobytes()
+        return np.packbits(self._projections[:: _SLOT_FRAMES // _PROBE_EVERY] > 0).tobytes()
 
     def evidence_of_copy(self, stored: bytes) -> float:
         """The best run of consecutive slots, at any alignment, in fingerprints laid end to end."""
-        slots, probe = _signs(stored), self._projections(_COMPARED_SECONDS, _PROBE_EVERY)
+        slots, probe = _signs(stored), self._projections
         slots *= (slots.max(axis=1, keepdims=True, initial=-1) > 0) / np.float32(math.sqrt(_BITS))
         phases = _SLOT_FRAMES // _PROBE_EVERY
         runs, best = np.zeros((phases, len(slots) + 1), np.float32), 0.0

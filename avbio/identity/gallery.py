@@ -8,21 +8,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from numbers import Real
 
-import numpy as np
-
 from avbio.errors import EnrolmentError, InputError, StoredFileError
 from avbio.files import StrPath
 from avbio.identity import enrolment, logins, people
-from avbio.identity.capture import Capturer
+from avbio.identity.capture import Capture, Capturer
 from avbio.identity.database import Database
 from avbio.identity.decision import Roster, decide
 from avbio.identity.expert import TRAITS, Expert, Trait, bundled_bytes
-from avbio.identity.fingerprints import Soundprint
 from avbio.identity.people import Person
 from avbio.identity.result import IdentityResult, Ranking
 from avbio.liveness.api import ModelChoice, load_learned_model
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
-from avbio.media import Limits, Sound, Source
+from avbio.media import Limits, Source
 from avbio.models.calibration import checked_rate
 from avbio.phrases.listening import Listener, RecogniserChoice, load_recogniser
 from avbio.phrases.words import draw_phrase
@@ -153,23 +150,30 @@ class Gallery:
             check_name(connection)
         captures = [enrolment.checked(self._capture(source, EVERYTHING)) for source in sources]
         vectors = enrolment.weighted_vectors(captures, self._experts)
-        heard = [Soundprint(each.sound.samples).fingerprint() for each in captures if each.sound]
+        enrolment.check_alike(self._experts, vectors)
+        heard = [each.soundprint.fingerprint() for each in captures if each.soundprint]
         with self._database.writing() as connection:
             check_name(connection)  # again, since another writer may have come between
+            earlier = people.stored_vectors(connection, name, self._experts)
+            if "voice" not in earlier:
+                enrolment.check_enough_speech(captures)
+            enrolment.check_alike(
+                self._experts,
+                {
+                    "the new files": enrolment.summed(vectors.values()),
+                    "what was enrolled before": earlier,
+                },
+            )
             people.store_person(connection, name, len(sources), twin)
+            for trait, vector in enrolment.summed([earlier, *vectors.values()]).items():
+                people.store_vector(connection, name, self._experts[trait], vector)
             for fingerprint in heard:
                 logins.remember(connection, name, fingerprint, enrolled=True)
-            for trait, expert in self._experts.items():
-                if not vectors[trait]:
-                    continue
-                if (earlier := people.stored_vector(connection, name, expert)) is not None:
-                    vectors[trait]["what was enrolled before"] = earlier
-                elif trait == "voice":
-                    enrolment.check_enough_speech(captures)
-                enrolment.check_one_person(expert, vectors[trait])
-                people.store_vector(
-                    connection, name, expert, np.sum(list(vectors[trait].values()), axis=0)
-                )
+
+    def forget_twins(self, name: str) -> None:
+        """Withdraw every declaration that this person has a twin, on both sides."""
+        with self._database.writing() as connection:
+            people.forget_twins(connection, name)
 
     def remove(self, name: str) -> None:
         """Erase a person. Their data is overwritten in the file."""
@@ -225,19 +229,20 @@ class Gallery:
         result = next(result for result in ranking if result.name == name)
         if challenge.failure:
             return result.refused(challenge.failure)
-        if is_login and result and capture.sound and not self._use_once(name, capture.sound):
+        if is_login and result and not self._use_once(name, capture):
             return result.refused("replay")
         return result
 
-    def _use_once(self, name: str, sound: Sound) -> bool:
-        """Remember the recording unless it is known. One transaction, so that only one racer
-        wins."""
-        soundprint = Soundprint(sound.samples)
+    def _use_once(self, name: str, capture: Capture) -> bool:
+        """Remember the recording unless it is known. In one transaction, only one racer wins."""
+        soundprint = capture.soundprint
+        assert soundprint is not None  # it was live, so it has speech
+        fingerprint = soundprint.fingerprint()
         with self._database.writing() as connection:
             people.require(connection, name)
             if soundprint.repeats(logins.fingerprints(connection, name)):
                 return False
-            logins.remember(connection, name, soundprint.fingerprint(), enrolled=False)
+            logins.remember(connection, name, fingerprint, enrolled=False)
         return True
 
     def identify(

@@ -1,5 +1,6 @@
 """The gallery's rows about people, their templates and their twins."""
 
+import hashlib
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from avbio.identity.expert import TRAITS, Expert, Templates, Trait
 
 # A template is little-endian float32: its cohort level and spread, its weight, and a unit vector.
 _NUMBERS, _HEADER = np.dtype("<f4"), 3
+_REMOVED = b"\xff"  # no name begins with it, since it is not UTF-8
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Person:
     name: str
     traits: tuple[Trait, ...]
     recordings: int
-    twins: tuple[str, ...]
+    twins: tuple[str | None, ...]  # None for one who was removed
 
 
 def key_of(name: str) -> bytes:
@@ -54,9 +56,9 @@ def revision(connection: sqlite3.Connection) -> object:
 
 def everyone(connection: sqlite3.Connection) -> list[Person]:
     held = set(connection.execute("SELECT name, trait FROM templates"))
-    twins: dict[bytes, tuple[str, ...]] = {}
+    twins: dict[bytes, tuple[str | None, ...]] = {}
     for key, twin in connection.execute("SELECT name, twin FROM twins ORDER BY twin"):
-        twins[key] = (*twins.get(key, ()), name_of(twin))
+        twins[key] = (*twins.get(key, ()), None if twin[:1] == _REMOVED else name_of(twin))
     return [
         Person(
             name_of(key),
@@ -79,13 +81,15 @@ def _numbers(blob: object, expert: Expert) -> Floats:
     return np.frombuffer(blob, _NUMBERS)
 
 
-def stored_vector(connection: sqlite3.Connection, name: str, expert: Expert) -> Floats | None:
-    """The weighted sum of all that the person was enrolled with."""
-    query = "SELECT numbers FROM templates WHERE name = ? AND trait = ?"
-    for (blob,) in connection.execute(query, [key_of(name), expert.trait]).fetchall():
-        numbers = _numbers(blob, expert)
-        return numbers[_HEADER:] * float(numbers[_HEADER - 1])
-    return None
+def stored_vectors(
+    connection: sqlite3.Connection, name: str, experts: Mapping[Trait, Expert]
+) -> dict[Trait, Floats]:
+    """For each trait, the weighted sum of all that the person was enrolled with."""
+    blobs = dict(
+        connection.execute("SELECT trait, numbers FROM templates WHERE name = ?", [key_of(name)])
+    )
+    rows = {trait: _numbers(blobs[trait], experts[trait]) for trait in experts if trait in blobs}
+    return {trait: row[_HEADER:] * float(row[_HEADER - 1]) for trait, row in rows.items()}
 
 
 def store_vector(connection: sqlite3.Connection, name: str, expert: Expert, vector: Floats) -> None:
@@ -100,24 +104,46 @@ def store_person(
 ) -> None:
     """Create the person, or count more recordings. A twin need not be enrolled yet."""
     key = key_of(name)
-    connection.execute("INSERT OR IGNORE INTO people VALUES (?, 0, 0)", [key])
+    connection.execute("INSERT OR IGNORE INTO people VALUES (?, 0)", [key])
     connection.execute(
         "UPDATE people SET recordings = recordings + ? WHERE name = ?", [recordings, key]
     )
-    if twin is not None:
-        pair = key, key_of(twin)
-        connection.executemany("INSERT OR IGNORE INTO twins VALUES (?, ?)", [pair, pair[::-1]])
-    for (sibling,) in connection.execute("SELECT twin FROM twins WHERE name = ?", [key]).fetchall():
-        connection.execute("UPDATE people SET has_twin = 1 WHERE name IN (?, ?)", [key, sibling])
+    siblings = [
+        row[0]
+        for row in connection.execute("SELECT name FROM twins WHERE twin = ?", [_erased(key)])
+    ]
+    connection.execute("DELETE FROM twins WHERE twin = ?", [_erased(key)])
+    for sibling in siblings if twin is None else [*siblings, key_of(twin)]:
+        connection.executemany(
+            "INSERT OR IGNORE INTO twins VALUES (?, ?)", [(key, sibling), (sibling, key)]
+        )
+    _touch(connection)
+
+
+def _erased(key: bytes) -> bytes:
+    """Stands for a removed twin, so that the pair is joined again if the name comes back."""
+    return _REMOVED + hashlib.sha256(key).digest()
+
+
+def _touch(connection: sqlite3.Connection) -> None:
     connection.execute("UPDATE revision SET token = randomblob(16)")
+
+
+def forget_twins(connection: sqlite3.Connection, name: str) -> None:
+    require(connection, name)
+    connection.execute("DELETE FROM twins WHERE ? IN (name, twin)", [key_of(name)])
+    _touch(connection)
 
 
 def delete_person(connection: sqlite3.Connection, name: str) -> None:
-    """A twin who stays is still known to have one, but not by name."""
-    require(connection, name)
-    connection.execute("DELETE FROM people WHERE name = ?", [key_of(name)])
-    connection.execute("DELETE FROM twins WHERE ? IN (name, twin)", [key_of(name)])
-    connection.execute("UPDATE revision SET token = randomblob(16)")
+    """A twin who stays is still known to have one."""
+    key = key_of(name)
+    unnamed = (
+        "UPDATE OR REPLACE twins SET twin = ? WHERE twin = ? AND name IN (SELECT name FROM people)"
+    )
+    connection.execute(unnamed, [_erased(key), key])
+    forget_twins(connection, name)
+    connection.execute("DELETE FROM people WHERE name = ?", [key])
 
 
 def roster(
@@ -126,9 +152,9 @@ def roster(
     """Everyone, or only the person of that name and their twins."""
     family = {"key": key_of(name)} if name is not None else {}
     chosen = "name = :key OR name IN (SELECT twin FROM twins WHERE name = :key)" if family else "1"
-    people = connection.execute(
-        f"SELECT name, has_twin FROM people WHERE {chosen} ORDER BY name", family
-    ).fetchall()
+    has_twin = "name IN (SELECT name FROM twins)"
+    query = f"SELECT name, {has_twin} FROM people WHERE {chosen} ORDER BY name"
+    people = connection.execute(query, family).fetchall()
     rows = {key: row for row, (key, _) in enumerate(people)}
     tables = {
         trait: np.full((len(rows), len(each.centre) + _HEADER), np.nan, np.float32)

@@ -1,4 +1,4 @@
-"""The bundled voice embedding: small speaker networks beside an adapted background mixture."""
+"""The bundled voice embedding: adapted background mixtures beside a small speaker network."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from avbio.arrays import Floats, finite_array, unit_rows
-from avbio.features.speaker_inputs import speaker_bands, speaker_cepstra
+from avbio.features.speaker_inputs import Cepstra, speaker_bands
 from avbio.models import GaussianMixture
 from avbio.models.network import Network
 from avbio.models.storage import Arrays, nested, part
@@ -17,9 +17,9 @@ _OCCUPANCY_WEIGHT, _SPECTRUM_WEIGHT = 0.3, 0.03
 _PIECE_FRAMES = 600
 
 
-def supervector(background: GaussianMixture, bands: Floats) -> Floats:
+def supervector(background: GaussianMixture, cepstra: Cepstra, bands: Floats) -> Floats:
     """How the speech moves the background's means and weights, and its long-term spectrum."""
-    moments = background.moments(speaker_cepstra(bands))
+    moments = background.moments(cepstra(bands))
     counts, dimensions = moments.counts[:, None], background.means.shape[1]
     shifts = moments.sums[:, :dimensions] + counts * (background.bank.centre - background.means)
     shifts /= np.sqrt(background.variances * (counts + _RELEVANCE))
@@ -34,52 +34,63 @@ def supervector(background: GaussianMixture, bands: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class VoiceEmbedder:
-    networks: Sequence[Network]
+class MixtureView:
+    """A supervector on the axes that differ between speakers, and not between rooms and
+    channels."""
+
     background: GaussianMixture
+    cepstra: Cepstra
     mean: Floats
-    axes: Floats  # keep what differs between speakers, and drop what rooms and channels change
-    mixture_share: float  # of the cosine between two embeddings
+    axes: Floats
+
+    def __call__(self, bands: Floats) -> Floats:
+        return unit_rows(
+            (supervector(self.background, self.cepstra, bands) - self.mean) @ self.axes
+        )
+
+    def to_arrays(self) -> dict[str, Any]:
+        own = {"cepstra": self.cepstra, "mean": self.mean, "axes": self.axes.astype(np.float16)}
+        return own | nested("background", self.background.to_arrays())
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "MixtureView":
+        mean = finite_array(arrays["mean"], "mean", (None,))
+        count, slopes, centred = map(int, arrays["cepstra"])
+        return cls(
+            GaussianMixture.from_arrays(part("background", arrays)),
+            Cepstra(count, slopes, bool(centred)),
+            mean,
+            finite_array(arrays["axes"].astype(np.float32), "axes", (len(mean), None)),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class VoiceEmbedder:
+    views: Sequence[MixtureView]
+    network: Network
 
     def __call__(self, samples: Floats) -> Floats:
         return self.of_bands(speaker_bands(samples))
 
     def of_bands(self, bands: Floats) -> Floats:
-        """The mean over pieces of a few seconds, as both halves were trained on."""
-        mean: Floats = np.mean(
-            [self._piece(each) for each in np.array_split(bands, -(-len(bands) // _PIECE_FRAMES))],
-            axis=0,
-        )
+        """Each part counts equally. It is the mean over pieces of a few seconds, as in training."""
+        pieces = np.array_split(bands, -(-len(bands) // _PIECE_FRAMES))
+        rows = [
+            np.concatenate([*(view(each) for view in self.views), unit_rows(self.network(each))])
+            for each in pieces
+        ]
+        mean: Floats = np.mean(rows, axis=0)
         return mean
 
-    def _piece(self, bands: Floats) -> Floats:
-        projected = unit_rows((supervector(self.background, bands) - self.mean) @ self.axes)
-        learned = unit_rows(
-            np.concatenate([unit_rows(network(bands)) for network in self.networks])
-        )
-        return np.concatenate(
-            [self.mixture_share**0.5 * projected, (1 - self.mixture_share) ** 0.5 * learned]
-        )
-
     def to_arrays(self) -> dict[str, Any]:
-        return {
-            **{
-                f"networks/{index}": network.to_array()
-                for index, network in enumerate(self.networks)
-            },
-            **nested("background", self.background.to_arrays()),
-            "mean": self.mean,
-            "axes": self.axes,
-            "mixture_share": self.mixture_share,
-        }
+        arrays: dict[str, Any] = {"network": self.network.to_array(), "views": len(self.views)}
+        for index, view in enumerate(self.views):
+            arrays |= nested(f"views/{index}", view.to_arrays())
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "VoiceEmbedder":
-        mean = finite_array(arrays["mean"], "mean", (None,))
-        return cls(
-            [Network(bytes(graph)) for _, graph in sorted(part("networks", arrays).items())],
-            GaussianMixture.from_arrays(part("background", arrays)),
-            mean,
-            finite_array(arrays["axes"], "axes", (len(mean), None)),
-            float(arrays["mixture_share"]),
-        )
+        views = [
+            MixtureView.from_arrays(part(f"views/{i}", arrays)) for i in range(arrays["views"])
+        ]
+        return cls(views, Network(bytes(arrays["network"])))

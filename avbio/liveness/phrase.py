@@ -11,6 +11,7 @@ from avbio.media import SAMPLE_RATE, Sound
 from avbio.phrases.listening import MOST_SECONDS, Listener
 
 _MARGIN_SECONDS = 0.3
+_EDGE_SECONDS = 0.1  # a recogniser marks the middle of a sound, not its ends
 # Over the phrase itself, the face is in sight this much, and matches this well on average. A live
 # recording may hold a short dubbed or hidden part, and that must not be where the phrase is.
 _LEAST_IN_SIGHT, _LEAST_MATCH = 0.8, 2.0
@@ -41,7 +42,13 @@ def with_phrase(result: LivenessResult, sound: Sound, listener: Listener) -> Liv
             and evidence.in_sight[during].mean() >= _LEAST_IN_SIGHT
             and evidence.match[during].mean() >= _LEAST_MATCH
         ):
-            return result
+            return replace(
+                result,
+                phrase_span=(
+                    float(first + span[0] - _EDGE_SECONDS),
+                    float(first + span[1] + _EDGE_SECONDS),
+                ),
+            )
     return _failed(result, "wrong_phrase")
 
 

@@ -3,12 +3,13 @@
 import numpy as np
 
 from avbio.arrays import Flags, Floats, unit_rows
+from avbio.features.activity import near_speech
 from avbio.features.detail import WINDOW_FRAMES, detail_windows, flattened
 from avbio.features.encoder_inputs import MEL_RATE, VOICE_RATE
 
 _QUERY_EVERY = 10
 _NEAREST_FRAMES = 15
-_EXAMINED_SECONDS = 30
+_EXAMINED_SECONDS = 30  # without the long pauses
 # Copies correlate above this through a codec or a room; a sentence spoken twice stays near 0.4.
 _COPY_CORRELATION = 0.65
 # A loop has this share of copies or more, and less fresh speech than this.
@@ -19,8 +20,7 @@ _FRESH_SECONDS = 8
 def likeness_to_earlier(bands: Floats, speaking: Flags) -> Floats:
     """For each tenth of a second of speech, its best correlation with any earlier stretch."""
     spoken = speaking.repeat(MEL_RATE // VOICE_RATE)[: len(bands)]
-    first = int(spoken.argmax())
-    examined = slice(first, first + _EXAMINED_SECONDS * MEL_RATE)
+    examined = np.flatnonzero(near_speech(spoken, MEL_RATE))[: _EXAMINED_SECONDS * MEL_RATE]
     bands, spoken = bands[examined], spoken[examined]
     windows = detail_windows(bands)
     queries = np.arange(0, len(windows), _QUERY_EVERY)

@@ -99,6 +99,7 @@ class LivenessResult(Record):
     speaker: int | None  # the face in `faces` that matches the voice
     faces: tuple[Face, ...] = field(repr=False)
     evidence: Evidence = field(repr=False)
+    phrase_span: tuple[float, float] | None = None  # seconds between which the phrase was heard
 
     def __bool__(self) -> bool:
         return self.verdict == "live"

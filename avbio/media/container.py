@@ -60,7 +60,7 @@ def open_binary(source: FileSource) -> Iterator[BinaryIO]:
             "a recording must be a path, bytes, an open binary file or an avbio.Recording; "
             f"got {type(source).__name__}"
         )
-    elif not isinstance(source.read(0), bytes):
+    elif not getattr(source, "readable", lambda: True)() or not isinstance(source.read(0), bytes):
         raise InputError("the file must be opened in binary mode ('rb')")
     elif getattr(source, "seekable", lambda: hasattr(source, "seek"))():
         position = source.tell()

@@ -10,16 +10,16 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avbio.arrays import Image, finite_array, positive_integer
+from avbio.arrays import Image, finite_array, positive_integer, rectangular
 from avbio.errors import InputError
 from avbio.media.recording import Limits, Picture, Recording
 from avbio.media.soundtrack import Soundtrack, to_mono
 
-_MAX_CHANNELS = 64
+_MAX_CHANNELS, _MAX_SAMPLE_RATE = 64, 768_000
 
 
 def grey_image(image: ArrayLike) -> Image:
-    array = np.asarray(image)
+    array = rectangular(image, "a frame")
     if array.dtype != np.uint8:
         raise InputError(f"a frame must be uint8, from 0 to 255; got dtype {array.dtype}")
     if array.size and array.ndim == 2:
@@ -61,7 +61,9 @@ def pictures(recording: Recording, limits: Limits) -> Iterator[Picture]:
 
 def add_samples(recording: Recording, soundtrack: Soundtrack, limits: Limits) -> None:
     rate = positive_integer(recording.sample_rate, "sample_rate", least=4000)
-    given = np.asarray(recording.samples)
+    if rate > _MAX_SAMPLE_RATE:
+        raise InputError(f"sample_rate can be {_MAX_SAMPLE_RATE} at the most; got {rate}")
+    given = rectangular(recording.samples, "samples")
     samples = finite_array(given[:, None] if given.ndim == 1 else given, "samples", (None, None))
     if samples.shape[1] > _MAX_CHANNELS:
         raise InputError(f"samples must be (n,) or (n, channels); got {given.shape}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from avbio.errors import MediaError
+from avbio.errors import InputError, MediaError
 from avbio.media import decoding, memory, photos
 from avbio.media.container import FileSource, container_in, describe, open_window
 from avbio.media.recording import Limits, Picture, Recording, Sound
@@ -26,6 +26,8 @@ class Reader:
         limits: Limits | None = None,
         threads: int | None = None,
     ) -> None:
+        if not isinstance(limits, Limits | None):
+            raise InputError(f"limits must be an avbio.Limits; got {limits!r}")
         self.name = describe(source)
         self.limits = limits or Limits()
         self._source, self._dub, self._threads = source, audio, thread_count(threads)

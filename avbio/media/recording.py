@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 
 from numpy.typing import ArrayLike
 
 from avbio.arrays import Floats, Image
-from avbio.errors import LimitError
+from avbio.errors import InputError, LimitError
 
 SAMPLE_RATE = 16_000
 
@@ -19,6 +20,11 @@ class Limits:
     max_pixels: int = 8192 * 6144
     max_frame_rate: float = 500
     max_faces: int = 16
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, Real) or not float(value) > 0:
+                raise InputError(f"{name} must be a positive number; got {value!r}")
 
     def check_time(self, seconds: float) -> None:
         if seconds > self.max_seconds:

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from avbio.media.soundtrack import JITTER_SECONDS
 
 _SOUND_FORMATS = {".wav": "FLOAT", ".flac": "PCM_24"}
 _VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
+_NO_EDIT_LIST = ("matroska", "webm")
 _SILENCE_BLOCK = 1 << 16
 
 
@@ -38,7 +40,7 @@ def write_synced(
     target gets the picture and sound streams copied, with new timestamps.
     """
     check_target(target)
-    if not math.isfinite(offset):
+    if not isinstance(offset, Real) or not math.isfinite(offset):
         raise InputError(f"offset must be a finite number of seconds; got {offset!r}")
     suffix, heard = Path(target).suffix.lower(), source if audio is None else audio
     with ExitStack() as stack:
@@ -111,6 +113,10 @@ def _copy_streams(
             ticks = round(origins[packet.stream.type] / packet.time_base)
             packet.pts = stamps[0] - ticks
             packet.dts = None if packet.dts is None else packet.dts - ticks
+            if packet.stream.type == "video" and packet.is_discard and format_name in _NO_EDIT_LIST:
+                raise MediaError(
+                    "the video was trimmed, and only .mp4 or .mov can keep that hidden"
+                )
             # Sound from before the picture's start would make some containers shift both.
             if packet.stream.type == "video" or packet.pts >= 0:
                 yield float((stamps[-1] - ticks) * packet.time_base), packet

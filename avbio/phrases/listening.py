@@ -23,6 +23,7 @@ MOST_SECONDS = 30  # a longer answer could hold thousands of guesses
 # The doubt that a phrase of six words may leave. More lets accents through, and wrong words too.
 _MOST_DOUBT, _USUAL_WORDS = 20.0, 6
 _MISFIT_WEIGHT = 2.0
+_EXTRA_WORDS = 2
 
 
 def is_spoken(spotting: Spotting, n_words: int) -> bool:
@@ -31,16 +32,16 @@ def is_spoken(spotting: Spotting, n_words: int) -> bool:
 
 
 def transcript_holds(transcript: str, words: Sequence[str]) -> bool:
-    """Whether the words are an unbroken run, and at least half of all that was said.
+    """Whether the words are an unbroken run, with at most two other words.
 
-    A transcript has no times, so only a phrase that fills the speech is known to be in step.
+    A transcript has no times, so only a phrase that fills the speech is known to be the face's.
     """
     wanted = "".join(words)  # "sun flower" is "sunflower"
     for one_by_one in (False, True):
         heard = spoken_words(transcript, one_by_one)
         edges, joined = set(np.cumsum([0, *map(len, heard)]).tolist()), "".join(heard)
         found = any(joined.startswith(wanted, at) and at + len(wanted) in edges for at in edges)
-        if found and len(heard) <= 2 * len(words):
+        if found and len(heard) <= len(words) + _EXTRA_WORDS:
             return True
     return False
 

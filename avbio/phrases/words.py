@@ -12,7 +12,7 @@ _WORDS = """
     animal apple autumn baby balloon banana basket bottle brother butter cabin camel candle captain
     carpet castle chicken circle city coffee copper cotton country curtain desert diamond doctor
     dragon eagle elephant engine evening family farmer feather finger forest fountain garden giant
-    golden hammer happy horizon hospital hundred island jacket journey jungle kitchen ladder lemon
+    golden hammer happy horizon hospital husband island jacket journey jungle kitchen ladder lemon
     letter library lion machine market meadow mirror monkey morning music napkin needle number
     ocean office orange palace paper pencil picture pillow planet pocket potato purple rabbit river
     saddle season shadow silver sister soldier spider station sugar summer table teacher thunder
@@ -46,12 +46,10 @@ def _number_words(digits: str, one_by_one: bool) -> list[str]:
 def spoken_words(text: str, digits_one_by_one: bool = False) -> list[str]:
     """Lower-case words without accents or punctuation. "42" is "forty two"; longer numbers are
     read digit by digit."""
-    plain = "".join(
-        c
-        for c in unicodedata.normalize("NFKD", text).casefold()
-        if not unicodedata.combining(c) and c not in "'\u2019"
-    )
-    tokens = re.findall(r"\d+|[^\W\d_]+", plain)
+    latin = re.sub(r"[\u0300-\u036f'\u2019]", "", unicodedata.normalize("NFKD", text).casefold())
+    # Vowel signs and other marks are part of a word, though `re` does not count them as letters.
+    plain = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in latin)
+    tokens = re.findall(r"\d+|[^\d ]+", plain)
     return [
         word
         for token in tokens

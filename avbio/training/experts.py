@@ -117,7 +117,8 @@ def calibrated(
     calibration = Calibration.fit(np.vstack(genuine), np.vstack(impostor), ridge=1e-4)
     thresholds = Thresholds.fit(*map(calibration, impostor), margin=_RATE_MARGIN)
     lowest = min(float(np.quantile(calibration(genuine[0]), _UNLIKE_SHARE)), 0) - _UNLIKE_MARGIN
-    return Expert(trait, name, embed, centre, cohort, calibration, thresholds, lowest)
+    stored = cohort.astype(np.float16).astype(np.float32)  # as its file will hold it
+    return Expert(trait, name, embed, centre, stored, calibration, thresholds, lowest)
 
 
 def calibrate_expert(

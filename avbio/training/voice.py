@@ -1,34 +1,35 @@
 """The recipe for the bundled voice expert."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 from scipy import signal
 
 from avbio.arrays import Floats, unit_rows
-from avbio.features.speaker_inputs import speaker_bands, speaker_cepstra
+from avbio.features.speaker_inputs import Cepstra, speaker_bands
 from avbio.identity.expert import Expert
-from avbio.identity.voice import VoiceEmbedder, supervector
+from avbio.identity.voice import MixtureView, VoiceEmbedder, supervector
 from avbio.media import SAMPLE_RATE
 from avbio.models import GaussianMixture
 from avbio.models.discriminant import discriminant_axes
 from avbio.threads import ordered_map
 from avbio.training import acoustics
 from avbio.training.corpus import Progress, reported
-from avbio.training.experts import calibrated, require_people, trial_similarities
-from avbio.training.fitting import one_thread_each, train_together
+from avbio.training.experts import Similarities, calibrated, require_people, trial_similarities
+from avbio.training.fitting import OnStep, one_thread_each, train_together
 from avbio.training.speaker_network import SpeakerNetwork, Voice, train_speaker_network
 
 Rng = np.random.Generator
 
-_STEPS, _NETWORKS = 4500, 2
+_STEPS = 4500
 # Played faster or slower, a voice is another person's: three speakers for the price of one.
 _SPEEDS_IN_20THS = (20, 17, 23)
 _HELD_OUT_EVERY, _LEAST_HELD_OUT, _HELD_OUT_SINGLES_EVERY = 4, 4, 12
 _PIECE_SECONDS, _PIECE_FRAMES = 3, 300
-_COMPONENTS, _BACKGROUND_PIECES, _AXES, _RIDGE = 32, 3000, 160, 0.1
-_MIXTURE_SHARE = 0.55
+# Unlike mixtures make unlike errors, so three small ones beat one large one.
+_VIEWS = ((64, Cepstra(20, 20, True)), (16, Cepstra(24, 24, True)), (32, Cepstra(32, 16, False)))
+_BACKGROUND_PIECES, _PRINCIPAL_AXES, _AXES, _RIDGE = 3000, 400, 300, 0.1
 
 
 def _channels(samples: Floats, rng: Rng) -> list[Floats]:
@@ -57,24 +58,26 @@ def _pieces(voice: Voice) -> list[Floats]:
     ]
 
 
-def _fit_mixture(
-    voices: Sequence[Voice], rng: Rng, threads: int | None
-) -> tuple[GaussianMixture, Floats, Floats]:
-    """The background mixture, and the mean and discriminant axes of its supervectors."""
+def _fit_view(voices: Sequence[Voice], components: int, cepstra: Cepstra, seed: int) -> MixtureView:
     pieces = [piece for voice in voices for piece in _pieces(voice)]
-    frames = np.vstack(
-        [speaker_cepstra(pieces[i])[::4] for i in rng.permutation(len(pieces))[:_BACKGROUND_PIECES]]
-    )
-    background = GaussianMixture(
-        _COMPONENTS, n_iterations=20, variance_floor=1e-2, seed=int(rng.integers(1 << 31))
-    )
-    background.fit(frames, threads=threads)
+    chosen = np.random.default_rng(seed).permutation(len(pieces))[:_BACKGROUND_PIECES]
+    background = GaussianMixture(components, n_iterations=20, variance_floor=1e-2, seed=seed)
+    background.fit(np.vstack([cepstra(pieces[index])[::4] for index in chosen]), threads=1)
     groups = [
-        np.array([supervector(background, piece) for piece in _pieces(voice)]) for voice in voices
+        np.array([supervector(background, cepstra, each) for each in _pieces(voice)])
+        for voice in voices
     ]
-    axes, spreads = (each[..., :_AXES] for each in discriminant_axes(groups, _RIDGE))
-    mean = np.mean([group.mean(axis=0) for group in groups], axis=0)
-    return background, mean, (axes * np.sqrt(spreads / (spreads + 0.5))).astype(np.float32)
+    mean = np.vstack(groups).mean(axis=0)
+    centred = np.vstack(groups) - mean
+    # With so few speakers, the weak directions would only be fitted to their accidents.
+    principal = np.linalg.eigh(centred.T @ centred)[1][:, -_PRINCIPAL_AXES:]
+    axes, spreads = (
+        each[..., :_AXES] for each in discriminant_axes([g @ principal for g in groups], _RIDGE)
+    )
+    view = MixtureView(
+        background, cepstra, mean, principal @ axes * np.sqrt(spreads / (spreads + 0.5))
+    )
+    return MixtureView.from_arrays(view.to_arrays())  # rounded as it will be stored
 
 
 def _utterances(files: Sequence[Floats]) -> Sequence[Floats]:
@@ -86,6 +89,43 @@ def _utterances(files: Sequence[Floats]) -> Sequence[Floats]:
     )
 
 
+def _centre_and_cohort(embedder: VoiceEmbedder, voices: Sequence[Voice]) -> tuple[Floats, Floats]:
+    means = []
+    for voice in voices:
+        # A channel for each file in turn, or several if there are few files.
+        turns = range(1 if len(voice) > 3 else 3)
+        takes = [
+            file[(number + turn) % len(file)] for number, file in enumerate(voice) for turn in turns
+        ]
+        means.append(
+            np.mean([embedder.of_bands(each.astype(np.float32)) for each in takes], axis=0)
+        )
+    centre = np.mean(means, axis=0)
+    return centre, unit_rows(np.array(means) - centre)
+
+
+def _trials(
+    embedder: VoiceEmbedder,
+    voices: Sequence[Voice],
+    groups: Sequence[Sequence[Sequence[Floats]]],
+    rng: Rng,
+) -> list[Similarities]:
+    """Each group of unseen people is tried alone: another corpus would be too easy an impostor."""
+    (centre, cohort), trials = _centre_and_cohort(embedder, voices), []
+    for group in filter(lambda group: len(group) > 1, groups):
+        heard = ([_channels(each, rng) for each in _utterances(files)] for files in group)
+        vectors = (
+            np.array([[embedder.of_bands(b.astype(np.float32)) for b in file] for file in own])
+            for own in heard
+        )
+        trials.append(
+            trial_similarities(
+                [unit_rows(each - centre).swapaxes(0, 1) for each in vectors], cohort, rng
+            )
+        )
+    return trials
+
+
 def train_voice(
     people: Sequence[Sequence[Floats]],
     steps: int | None,
@@ -93,60 +133,31 @@ def train_voice(
     threads: int | None,
     progress: Progress,
 ) -> Expert:
-    """A quarter of the people with several files are kept out of training, to calibrate on."""
+    """Calibrate on a quarter of the people, who are kept out. Then fit the mixtures on everyone."""
     several, steps = require_people(people), steps or _STEPS
     held = several[:: min(_HELD_OUT_EVERY, len(several) // _LEAST_HELD_OUT)]
-    singles = [index for index in range(len(people)) if index not in several][
-        ::_HELD_OUT_SINGLES_EVERY
-    ]
-    training = [index for index in range(len(people)) if index not in held + singles]
+    singles = [i for i in range(len(people)) if i not in several][::_HELD_OUT_SINGLES_EVERY]
     work = ordered_map(
-        lambda i: _voices(people[i], np.random.default_rng([seed, i])), training, threads
+        lambda i: _voices(people[i], np.random.default_rng([seed, i])), range(len(people)), threads
     )
-    voices = [
-        voice
-        for own in reported(work, len(training), "Simulating channels", progress)
-        for voice in own
-    ]
-    rng, networks = (
-        np.random.default_rng(seed),
-        [SpeakerNetwork(len(voices), seed + n) for n in range(_NETWORKS)],
-    )
+    made = list(reported(work, len(people), "Simulating channels", progress))
+    everyone = [voice for own in made for voice in own]
+    seen = [voice for i, own in enumerate(made) if i not in held + singles for voice in own]
+    network = SpeakerNetwork(len(seen), seed)
+    views: list[list[MixtureView]] = []
+
+    def fit_views(_: object) -> None:
+        views.extend(
+            [_fit_view(voices, *view, seed) for view in _VIEWS] for voices in (seen, everyone)
+        )
+
     with one_thread_each():
-        jobs = [
-            partial(train_speaker_network, each, voices, steps, seed + n)
-            for n, each in enumerate(networks)
+        jobs: list[Callable[[OnStep], None]] = [
+            partial(train_speaker_network, network, seen, steps, seed),
+            fit_views,
         ]
-        train_together(jobs, steps * _NETWORKS, "Training the networks", threads, progress)
-    embedder = VoiceEmbedder(
-        [each.export() for each in networks], *_fit_mixture(voices, rng, threads), _MIXTURE_SHARE
-    )
-
-    def mean_of(voice: Voice) -> Floats:
-        takes = [
-            file[(number + take) % len(file)]
-            for number, file in enumerate(voice)
-            for take in range(1 if len(voice) > 3 else 3)
-        ]
-        return unit_rows(
-            np.mean([embedder.of_bands(each.astype(np.float32)) for each in takes], axis=0)
-        )
-
-    means = np.array(
-        list(reported(ordered_map(mean_of, voices, threads), len(voices), "Calibrating", progress))
-    )
-    centre = means.mean(axis=0)
-    cohort, trials = unit_rows(means - centre), []
-    # Speakers are tried against their own kind: another corpus would be too easy an impostor.
-    for group in filter(lambda group: len(group) > 1, (held, singles)):
-        heard = [[_channels(each, rng) for each in _utterances(people[index])] for index in group]
-        vectors = [
-            np.array([[embedder.of_bands(b.astype(np.float32)) for b in file] for file in own])
-            for own in heard
-        ]
-        trials.append(
-            trial_similarities(
-                [unit_rows(each - centre).swapaxes(0, 1) for each in vectors], cohort, rng
-            )
-        )
-    return calibrated("voice", None, embedder, centre, cohort, trials)
+        train_together(jobs, steps, "Training", threads, progress)
+    trial, final = (VoiceEmbedder(each, network.export()) for each in views)
+    groups = [[people[index] for index in group] for group in (held, singles)]
+    trials = _trials(trial, seen, groups, np.random.default_rng(seed))
+    return calibrated("voice", None, final, *_centre_and_cohort(final, everyone), trials)

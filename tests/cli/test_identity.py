@@ -9,6 +9,7 @@ def test_enroll_verify_identify_list_and_remove(cli, tmp_path):
     for path, span in ((early, EARLY), (late, LATE)):
         path.write_bytes(encode(video(span).frames, video(span).samples))
     other.write_bytes(photo(10, listener=True))
+    assert cli("enroll", database, "ana", tmp_path / "absent").code == 2
     assert (cli("verify", database, "ana", late).code, database.exists()) == (2, False)
     assert (
         cli("enroll", database, "ana", early).code

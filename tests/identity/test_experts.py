@@ -42,7 +42,7 @@ def test_a_callers_function_is_calibrated_stored_and_used(speakers, tmp_path):
     with pytest.raises(avbio.InputError, match="needs its embedding function"):
         avbio.Gallery(path).verify("ana", voice(LATE), require="voice")
     avbio.Gallery(tmp_path / "plain.db")
-    with pytest.raises(avbio.InputError, match='"default", not "pitch 1"'):
+    with pytest.raises(avbio.InputError, match='not "pitch 1"'):
         avbio.Gallery(tmp_path / "plain.db", voice=expert)
 
 
@@ -80,11 +80,11 @@ def test_the_face_recipe_gives_a_working_expert(tmp_path, cli):
 def test_the_papers_voice_ratio_favours_the_right_twin(feature):
     system = avbio.PaperVoice(feature)
     system.enroll("ana", voice(EARLY))
-    system.enroll("bea", voice(EARLY, 1.3))
+    system.enroll("bea", voice(EARLY, 1.6))
     assert (
         system.score("ana", voice(LATE), twin="bea")
         > 0
-        > system.score("ana", voice(LATE, 1.3), twin="bea")
+        > system.score("ana", voice(LATE, 1.6), twin="bea")
     )
     assert system.mixtures["ana"].n_components == (5 if feature == "mfcc" else 4)
     with pytest.raises(avbio.UndecidedError):

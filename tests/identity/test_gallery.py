@@ -52,7 +52,10 @@ def test_a_removed_person_leaves_no_trace_in_the_file(tmp_path):
         query = (
             "SELECT numbers FROM templates WHERE name = ?1 UNION SELECT hashes FROM fingerprints"
         )
-        secrets = [blob[40:56] for (blob,) in connection.execute(query, [b"Unmistakable Name"])]
+        secrets = [
+            max(blob.split(bytes(4)), key=len)[:16]
+            for (blob,) in connection.execute(query, [b"Unmistakable Name"])
+        ]
     secrets += [b"Unmistakable", phrase.encode()]
     assert [secret in path.read_bytes() for secret in secrets] == [True] * 5
     gallery.remove("Unmistakable Name")
@@ -69,7 +72,7 @@ def png(image):
 
 BAD_FILES = {
     "name_taken": lambda: [photo(10)],
-    "too_short": lambda: [voice((0.2, 1.2))],
+    "too_short": lambda: [voice((1.1, 2.2))],
     "no_speech": lambda: [avbio.Recording(samples=np.zeros(3 * RATE), sample_rate=RATE)],
     "no_face": lambda: [photo(10), png(np.full((120, 90), 128, np.uint8))],
     "several_faces": lambda: [png(demo_frames()[10])],

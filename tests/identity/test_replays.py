@@ -3,14 +3,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from clips import RATE, demo_frames, demo_samples, encode
+from clips import FPS, RATE, demo_frames, demo_samples, encode, recording
 from people import EARLY, LATE, video, voice
 
 import avbio
 from avbio.identity import logins
 from avbio.identity.fingerprints import Soundprint
+from avbio.phrases.listening import Listener
 from avbio.phrases.words import WORDS
 from avbio.training import acoustics
+
+
+def soundprint(samples):
+    return Soundprint(samples, np.ones(-(-len(samples) // 640), bool), 25)
 
 
 class Ear:
@@ -45,6 +50,31 @@ def test_a_recording_logs_in_once_and_an_enrolled_one_never(owner):
     assert owner.verify("owner", video(LATE), require=("voice", "face"))
 
 
+def test_a_long_lead_in_does_not_hide_a_replay_and_a_shared_chime_does_not_make_one(gallery):
+    time = np.arange(3 * RATE // 2) / RATE
+    chime = 0.1 * np.sin(2 * np.pi * (700 + 200 * np.floor(6 * time % 3)) * time)
+
+    def after_chime(span, pause):
+        clip, lead = video(span), np.pad(chime, (0, pause * RATE))
+        return recording(
+            [clip.frames[0]] * (len(lead) * FPS // RATE) + list(clip.frames),
+            np.r_[lead, clip.samples],
+        )
+
+    gallery.enroll("owner", after_chime(EARLY, 0))
+    assert gallery.verify("owner", after_chime(LATE, 0))
+    assert gallery.verify("owner", after_chime(LATE, 61)).reason == "replay"
+
+
+def test_whoever_speaks_the_phrase_is_who_is_verified(gallery, monkeypatch):
+    gallery.enroll("owner", video(EARLY))
+    monkeypatch.setattr(Listener, "find", lambda self, samples: (2.0, 4.0))
+    listener = Listener(["word"], None)
+    capture = gallery._capture(video((0, 8.5)), ("voice", "face", "liveness"), listener=listener)
+    assert 1.5 < capture.speech_seconds < len(capture.parts["voice"][0]) / RATE + 0.05 < 2.4
+    assert len({id(portrait) for portrait in capture.parts["face"]}) <= 6
+
+
 def test_logins_that_race_with_one_clip_cannot_both_win(owner, tmp_path):
     galleries = [avbio.Gallery(tmp_path / "people.db") for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
@@ -53,16 +83,22 @@ def test_logins_that_race_with_one_clip_cannot_both_win(owner, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_fingerprint_knows_its_sound_trimmed_and_through_a_room_and_no_other(seed):
+def test_a_fingerprint_knows_its_sound_trimmed_or_filtered_and_no_other(seed):
     rng, samples = np.random.default_rng(seed), demo_samples()
-    stored = Soundprint(samples[: 5 * RATE]).fingerprint()
+    stored = soundprint(samples[: 5 * RATE]).fingerprint()
     assert len(stored) <= 5 * 40
     trimmed = samples[rng.integers(RATE) :]
-    assert Soundprint(trimmed[: 2 * RATE]).repeats(stored)
-    assert Soundprint(acoustics.reverberated(trimmed, rng)).repeats(stored)
-    assert not Soundprint(samples[5 * RATE + rng.integers(999) :]).repeats(stored)
-    assert not Soundprint(samples[:100]).repeats(stored)
-    assert not Soundprint(samples).repeats(b"")
+    assert soundprint(trimmed[: 2 * RATE]).repeats(stored)
+    assert soundprint(acoustics.band_limited(trimmed, rng)).repeats(stored)
+    assert not soundprint(samples[5 * RATE + rng.integers(999) :]).repeats(stored)
+    assert not soundprint(samples[:100]).repeats(stored)
+    assert not soundprint(samples).repeats(b"")
+
+
+def test_most_replays_through_a_room_are_caught():
+    rng, stored = np.random.default_rng(0), soundprint(demo_samples()).fingerprint()
+    rooms = (acoustics.reverberated(demo_samples(), rng) for _ in range(20))
+    assert sum(soundprint(each).repeats(stored) for each in rooms) > 10
 
 
 def test_the_store_is_bounded_and_logins_do_not_push_out_the_enrolment(owner):

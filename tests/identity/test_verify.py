@@ -65,8 +65,8 @@ def test_the_right_face_never_makes_up_for_the_wrong_voice(gallery):
 
 @pytest.mark.parametrize("attack", ["beside", "spliced"])
 def test_a_victims_photo_does_not_lend_its_face_to_a_live_attacker(gallery, attack):
-    gallery.enroll("victim", [photo(10, listener=True), voice(EARLY)])
-    assert gallery.verify("victim", photo(70, listener=True), require="face")
+    gallery.enroll("victim", [photo(50, listener=True), voice(EARLY)])
+    assert gallery.verify("victim", photo(54, listener=True), require="face")
     frames, samples = demo_frames()[round(LATE[0] * FPS) :], demo_samples()[round(LATE[0] * RATE) :]
     if attack == "spliced":
         shown = np.roll(frames[0], 85, axis=1)
@@ -78,8 +78,8 @@ def test_a_victims_photo_does_not_lend_its_face_to_a_live_attacker(gallery, atta
 
 def test_a_probe_must_favour_the_claimed_twin(gallery):
     gallery.enroll("ana", [voice(EARLY), photo(10)], twin="bea")
-    gallery.enroll("bea", [voice(EARLY, speed=1.04), photo(10)])
-    gallery.enroll("unrelated", voice(EARLY, speed=1.04))
+    gallery.enroll("bea", [voice(EARLY, speed=1.07), photo(10)])
+    gallery.enroll("unrelated", voice(EARLY, speed=1.07))
     assert gallery.verify("unrelated", voice(LATE), require="voice")
     assert outcome(gallery.verify("bea", voice(LATE), require="voice")) == ("reject", "twin")
     assert outcome(gallery.verify("ana", photo(70), require="face")) == (
@@ -88,10 +88,31 @@ def test_a_probe_must_favour_the_claimed_twin(gallery):
     )
     assert gallery.verify("ana", video(LATE))
     gallery.remove("bea")
+    assert gallery.people()[0].twins == (None,)
     assert outcome(gallery.verify("ana", photo(70), require="face")) == (
         "undecided",
         "twin_unclear",
     )
+
+
+def test_a_twin_who_is_enrolled_again_is_still_the_twin_until_that_is_withdrawn(gallery):
+    gallery.enroll("ana", voice(EARLY), twin="bea")
+    gallery.enroll("bea", voice(EARLY))
+    gallery.remove("bea")
+    gallery.enroll("bea", voice(EARLY))
+    assert [person.twins for person in gallery.people()] == [("bea",), ("ana",)]
+    assert not gallery.verify("bea", voice(LATE), require="voice")
+    gallery.forget_twins("ana")
+    assert gallery.verify("bea", voice(LATE), require="voice")
+
+
+def test_a_few_frames_of_a_victim_do_not_stand_for_the_video(gallery):
+    gallery.enroll("victim", photo(50, listener=True))
+    frames = demo_frames()[:, :160, SPEAKER_LEFT:][:, :, :SPEAKER_LEFT]
+    for number in (*range(20, 25), *range(50, 55), *range(80, 85)):
+        frames[number] = np.roll(photo_array(50, listener=True), 25 * (number % 2), axis=1)
+    silent = avbio.Recording(frames=frames, frame_rate=FPS)
+    assert outcome(gallery.verify("victim", silent, require="face")) == ("reject", "wrong_face")
 
 
 def add_strangers(gallery, count):

@@ -143,6 +143,14 @@ def undecidable(case):
         "brief": lambda: recording(frames[12:20], samples[RATE : 20 * RATE // FPS]),
         "one sample": lambda: recording(frames[:1], samples[:1]),
         "picture ends": lambda: recording(frames[:40]),
+        "late loop": lambda: recording(
+            [frames[20]] * 32 * FPS + list(frames[12:30]) * 5,
+            np.r_[
+                samples[RATE : 3 * RATE // 2],
+                np.zeros(63 * RATE // 2),
+                np.tile(samples[RATE : 30 * RATE // FPS], 5),
+            ],
+        ),
         "loop": lambda: recording(
             np.tile(frames[:18], (5, 1, 1, 1)), np.tile(samples[: 18 * RATE // FPS], 5)
         ),
@@ -160,6 +168,7 @@ def undecidable(case):
         ("one sample", "no_speech"),
         ("picture ends", "face_hidden"),
         ("loop", "loop"),
+        ("late loop", "loop"),
     ],
 )
 def test_what_cannot_be_judged_is_undecided_and_has_no_score(case, reason):

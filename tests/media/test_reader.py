@@ -203,3 +203,17 @@ def test_a_failed_write_leaves_no_file(tmp_path):
     with pytest.raises(avbio.MediaError, match="cannot hold"):
         avbio.write_synced(DEMO, tmp_path / "out.webm", 0.1)
     assert not list(tmp_path.iterdir())
+
+
+def test_wrong_arguments_are_avbio_errors(tmp_path):
+    with open(tmp_path / "written", "wb") as file:
+        for call in (
+            lambda: avbio.write_synced(DEMO, tmp_path / "out.mp4", None),
+            lambda: avbio.Limits(max_seconds=None),
+            lambda: read(DEMO, limits={"max_seconds": 1}),
+            lambda: read(DEMO, audio=avbio.Recording(samples=[[0.1], []], sample_rate=RATE)),
+            lambda: read(DEMO, audio=avbio.Recording(samples=[0.1], sample_rate=10**10)),
+            lambda: read(file),
+        ):
+            with pytest.raises(avbio.InputError):
+                call()

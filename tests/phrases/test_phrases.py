@@ -31,6 +31,7 @@ def test_phrases_are_fresh_and_worth_20_bits_at_the_least():
         ("tiger lemon river", "tiger river lemon", False),
         ("tiger lemon river", "tiger lemon rivers", False),
         ("tiger lemon river", "tiger apple lemon river", False),
+        ("काला माला", "कुल मील", False),
         ("apple autumn baby", " ".join(WORDS), False),
     ],
 )
@@ -58,9 +59,8 @@ def test_spotting_takes_odd_spelling_and_extra_words_but_no_wrong_or_missing_one
 
 def test_a_wrong_phrase_is_a_spoof_whose_score_passes_no_threshold():
     options = {"recogniser": lambda samples: "tiger lemon river"}
-    assert avbio.check_liveness(
-        DEMO, phrase="Tiger, lemon, river.", **options
-    ) == avbio.check_liveness(DEMO)
+    right = avbio.check_liveness(DEMO, phrase="Tiger, lemon, river.", **options)
+    assert (right.verdict, right.score) == ("live", avbio.liveness_score(DEMO))
     result = avbio.check_liveness(DEMO, phrase="tiger lemon apple", **options)
     assert (result.verdict, result.reason) == ("spoof", "wrong_phrase")
     assert avbio.liveness_score(DEMO, phrase="apple", **options) == result.score < 0
