@@ -63,8 +63,8 @@ class FaceTrack:
 
     def _unlikeness(self, first: Integers, second: Integers) -> Floats:
         """One less the correlation of the eyes and nose in pairs of frames."""
-        a, b = (self.crops[rows, :20].reshape(len(rows), -1) * 1.0 for rows in (first, second))
-        a, b = (unit_rows(each - each.mean(axis=1, keepdims=True)) for each in (a, b))
+        tops = self.crops[np.stack([first, second]), :20].reshape(2, len(first), -1)
+        a, b = unit_rows(tops - tops.mean(axis=2, keepdims=True))
         unlikeness: Floats = 1 - (a * b).sum(axis=1)
         return unlikeness
 

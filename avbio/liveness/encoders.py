@@ -6,6 +6,7 @@ import numpy as np
 
 from avbio.arrays import Flags, Floats, interpolate_rows, moving_average
 from avbio.faces import FaceTrack
+from avbio.faces.repeats import fresh_frames
 from avbio.features.encoder_inputs import (
     LIP_CONTEXT,
     LIP_RATE,
@@ -55,13 +56,15 @@ class Encoders:
 
     def lips(self, track: FaceTrack, n_frames: int) -> Lips:
         visible = track.visible(np.arange(n_frames) / LIP_RATE)
+        fresh = fresh_frames(track.times, track.crops[MOUTH])
+        times, crops = track.times[fresh], track.crops[MOUTH][fresh]
         chunks: list[Floats] = []
         for first in range(0, n_frames, _LIP_CHUNK):
             frames = np.arange(first - LIP_CONTEXT, min(first + _LIP_CHUNK, n_frames) + LIP_CONTEXT)
             if first and not visible[first : first + _LIP_CHUNK].any():
                 chunks.append(np.zeros_like(chunks[0][: len(frames) - 2 * LIP_CONTEXT]))
             else:
-                mouths = interpolate_rows(track.crops[MOUTH], track.times, frames / LIP_RATE)
+                mouths = interpolate_rows(crops, times, frames / LIP_RATE)
                 chunks.append(
                     np.hstack([_shapes(mouths[LIP_CONTEXT:-LIP_CONTEXT]), self.lip_network(mouths)])
                 )

@@ -16,7 +16,7 @@ from avbio.models.discriminant import discriminant_axes
 from avbio.threads import ordered_map
 from avbio.training import acoustics
 from avbio.training.corpus import Progress, reported
-from avbio.training.experts import Similarities, calibrated, require_people, trial_similarities
+from avbio.training.experts import calibrated, require_people, trial_similarities
 from avbio.training.fitting import OnStep, one_thread_each, train_together
 from avbio.training.speaker_network import SpeakerNetwork, Voice, train_speaker_network
 
@@ -100,30 +100,8 @@ def _centre_and_cohort(embedder: VoiceEmbedder, voices: Sequence[Voice]) -> tupl
         means.append(
             np.mean([embedder.of_bands(each.astype(np.float32)) for each in takes], axis=0)
         )
-    centre = np.mean(means, axis=0)
-    return centre, unit_rows(np.array(means) - centre)
-
-
-def _trials(
-    embedder: VoiceEmbedder,
-    voices: Sequence[Voice],
-    groups: Sequence[Sequence[Sequence[Floats]]],
-    rng: Rng,
-) -> list[Similarities]:
-    """Each group of unseen people is tried alone: another corpus would be too easy an impostor."""
-    (centre, cohort), trials = _centre_and_cohort(embedder, voices), []
-    for group in filter(lambda group: len(group) > 1, groups):
-        heard = ([_channels(each, rng) for each in _utterances(files)] for files in group)
-        vectors = (
-            np.array([[embedder.of_bands(b.astype(np.float32)) for b in file] for file in own])
-            for own in heard
-        )
-        trials.append(
-            trial_similarities(
-                [unit_rows(each - centre).swapaxes(0, 1) for each in vectors], cohort, rng
-            )
-        )
-    return trials
+    units = unit_rows(np.array(means))
+    return units.mean(axis=0), unit_rows(units - units.mean(axis=0))
 
 
 def train_voice(
@@ -133,31 +111,44 @@ def train_voice(
     threads: int | None,
     progress: Progress,
 ) -> Expert:
-    """Calibrate on a quarter of the people, who are kept out. Then fit the mixtures on everyone."""
+    """A quarter of the people with several files are kept out of training, to calibrate on.
+
+    They stay out: adding them to the cohort afterwards would move every score.
+    """
     several, steps = require_people(people), steps or _STEPS
     held = several[:: min(_HELD_OUT_EVERY, len(several) // _LEAST_HELD_OUT)]
     singles = [i for i in range(len(people)) if i not in several][::_HELD_OUT_SINGLES_EVERY]
+    seen = [i for i in range(len(people)) if i not in held + singles]
     work = ordered_map(
-        lambda i: _voices(people[i], np.random.default_rng([seed, i])), range(len(people)), threads
+        lambda i: _voices(people[i], np.random.default_rng([seed, i])), seen, threads
     )
-    made = list(reported(work, len(people), "Simulating channels", progress))
-    everyone = [voice for own in made for voice in own]
-    seen = [voice for i, own in enumerate(made) if i not in held + singles for voice in own]
-    network = SpeakerNetwork(len(seen), seed)
-    views: list[list[MixtureView]] = []
+    voices = [
+        voice for own in reported(work, len(seen), "Simulating channels", progress) for voice in own
+    ]
+    network = SpeakerNetwork(len(voices), seed)
+    views: list[MixtureView] = []
 
     def fit_views(_: object) -> None:
-        views.extend(
-            [_fit_view(voices, *view, seed) for view in _VIEWS] for voices in (seen, everyone)
-        )
+        views.extend(_fit_view(voices, *view, seed) for view in _VIEWS)
 
     with one_thread_each():
         jobs: list[Callable[[OnStep], None]] = [
-            partial(train_speaker_network, network, seen, steps, seed),
+            partial(train_speaker_network, network, voices, steps, seed),
             fit_views,
         ]
         train_together(jobs, steps, "Training", threads, progress)
-    trial, final = (VoiceEmbedder(each, network.export()) for each in views)
-    groups = [[people[index] for index in group] for group in (held, singles)]
-    trials = _trials(trial, seen, groups, np.random.default_rng(seed))
-    return calibrated("voice", None, final, *_centre_and_cohort(final, everyone), trials)
+    embedder, rng = VoiceEmbedder(views, network.export()), np.random.default_rng(seed)
+    (centre, cohort), trials = _centre_and_cohort(embedder, voices), []
+    # Speakers are tried against their own kind: another corpus would be too easy an impostor.
+    for group in filter(lambda group: len(group) > 1, (held, singles)):
+        heard = ([_channels(each, rng) for each in _utterances(people[i])] for i in group)
+        vectors = (
+            np.array([[embedder.of_bands(b.astype(np.float32)) for b in file] for file in own])
+            for own in heard
+        )
+        trials.append(
+            trial_similarities(
+                [unit_rows(each - centre).swapaxes(0, 1) for each in vectors], cohort, rng
+            )
+        )
+    return calibrated("voice", None, embedder, centre, cohort, trials)

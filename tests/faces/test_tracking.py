@@ -5,6 +5,7 @@ from clips import SPEAKER_LEFT, demo_frames
 
 import avbio
 from avbio.faces import track_faces
+from avbio.faces.repeats import fresh_frames
 from avbio.media import Picture
 
 
@@ -64,3 +65,12 @@ def test_noise_has_no_face(shape):
 def test_too_many_faces_are_refused():
     with pytest.raises(avbio.LimitError, match="max_faces"):
         track([np.hstack([portrait()] * 3)], max_faces=2)
+
+
+def test_repeated_frames_are_told_from_new_ones_and_from_a_face_that_holds_still():
+    images = np.random.default_rng(0).integers(256, size=(9, 8, 8), dtype=np.uint8)
+    counts = [1, 2, 4, 1, 3, 9, 1, 2, 1]
+    firsts = np.cumsum([0, *counts[:-1]])
+    kept = fresh_frames(np.arange(sum(counts)) / 30, images.repeat(counts, axis=0))
+    assert kept.tolist() == sorted({*firsts, *range(11, 20)})
+    assert fresh_frames(np.zeros(1), images[:1]).tolist() == [0]
