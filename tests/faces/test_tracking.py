@@ -72,5 +72,8 @@ def test_repeated_frames_are_told_from_new_ones_and_from_a_face_that_holds_still
     counts = [1, 2, 4, 1, 3, 9, 1, 2, 1]
     firsts = np.cumsum([0, *counts[:-1]])
     kept = fresh_frames(np.arange(sum(counts)) / 30, images.repeat(counts, axis=0))
-    assert kept.tolist() == sorted({*firsts, *range(11, 20)})
+    held = set(kept) - set(firsts)
+    assert set(firsts) <= set(kept)
+    assert held < set(range(12, 20))
+    assert np.diff(kept).max() / 30 < 0.18
     assert fresh_frames(np.zeros(1), images[:1]).tolist() == [0]

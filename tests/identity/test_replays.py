@@ -61,8 +61,8 @@ def test_a_long_lead_in_does_not_hide_a_replay_and_a_shared_chime_does_not_make_
             np.r_[lead, clip.samples],
         )
 
-    gallery.enroll("owner", after_chime(EARLY, 0))
-    assert gallery.verify("owner", after_chime(LATE, 0))
+    gallery.enroll("owner", after_chime(EARLY, 1))
+    assert gallery.verify("owner", after_chime(LATE, 1))
     assert gallery.verify("owner", after_chime(LATE, 61)).reason == "replay"
 
 
