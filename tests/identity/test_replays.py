@@ -52,7 +52,11 @@ def test_a_recording_logs_in_once_and_an_enrolled_one_never(owner):
 
 def test_a_long_lead_in_does_not_hide_a_replay_and_a_shared_chime_does_not_make_one(gallery):
     time = np.arange(3 * RATE // 2) / RATE
-    chime = 0.1 * np.sin(2 * np.pi * (700 + 200 * np.floor(6 * time % 3)) * time)
+    chime = (
+        0.1
+        * np.sin(2 * np.pi * (700 + 200 * np.floor(6 * time % 3)) * time)
+        * np.exp(-2 * (6 * time % 1))
+    )
 
     def after_chime(span, pause):
         clip, lead = video(span), np.pad(chime, (0, pause * RATE))
@@ -61,8 +65,8 @@ def test_a_long_lead_in_does_not_hide_a_replay_and_a_shared_chime_does_not_make_
             np.r_[lead, clip.samples],
         )
 
-    gallery.enroll("owner", after_chime(EARLY, 1))
-    assert gallery.verify("owner", after_chime(LATE, 1))
+    gallery.enroll("owner", after_chime(EARLY, 0))
+    assert gallery.verify("owner", after_chime(LATE, 0))
     assert gallery.verify("owner", after_chime(LATE, 61)).reason == "replay"
 
 
