@@ -112,7 +112,7 @@ class Database:
                     connection.execute(f"PRAGMA {pragma}").fetchall()
                 connection.execute(f"BEGIN {kind}")
                 yield connection
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # the second quotes a damaged schema
             if isinstance(error, sqlite3.OperationalError) and "no such" not in str(error):
                 raise FileAccessError(f"{self.name} cannot be used: {error}") from error
             raise StoredFileError(f"{self.name} is not an avbio gallery, or is damaged") from error

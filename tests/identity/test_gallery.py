@@ -117,11 +117,15 @@ def test_foreign_newer_and_damaged_files_are_refused_untouched(tmp_path):
     ):
         with closing(sqlite3.connect(tmp_path / name)) as connection:
             connection.execute(statement)
+    avbio.Gallery(tmp_path / "damaged")
+    whole = (tmp_path / "damaged").read_bytes()
+    (tmp_path / "damaged").write_bytes(whole.replace(b"TABLE people", b"T\x8cBLE people"))
     (tmp_path / "text").write_text("not a database, but long enough to look for a header" * 9)
     for name, message in (
         ("newer", "Upgrade"),
         ("foreign", "not an avbio"),
         ("text", "not an avbio"),
+        ("damaged", "damaged"),
     ):
         before = (tmp_path / name).read_bytes()
         with pytest.raises(avbio.StoredFileError, match=message):
