@@ -73,11 +73,9 @@ def twins(speakers, faces):
 
 def paper_scores(people, background):
     """(probes, people) for each feature. A voice is scored against the claimed person's twin."""
-    probes, twin, scores = (
-        [probe for *_, own in people for probe in own],
-        np.arange(len(people)) ^ 1,
-        {},
-    )
+    probes = [probe for *_, own in people for probe in own]
+    twin = np.arange(len(people)) ^ 1
+    scores = {}
     for feature in VOICE_COMPONENTS:
         system = avbio.PaperVoice(feature)
         for number, (enrolled, *_) in enumerate(people):

@@ -61,10 +61,8 @@ def clip_trials(path):
     images, rate = [image for _, image in pictures], (len(pictures) - 1) / pictures[-1][0]
     count, frames = WINDOW * SAMPLE_RATE, round(WINDOW * rate)
     for first in (0, len(images) - frames):
-        window, own = (
-            images[first : first + frames],
-            np.roll(sound, -round(first / rate * SAMPLE_RATE))[:count],
-        )
+        window = images[first : first + frames]
+        own = np.roll(sound, -round(first / rate * SAMPLE_RATE))[:count]
         other, plain = (sound[:count] if first else sound[-count:]), tracked(window, rate)
         conditions = {
             "As recorded": (plain, lambda x: x),

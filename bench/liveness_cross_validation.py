@@ -37,11 +37,9 @@ def share(flags):
 
 
 def print_rates(training):
-    fusion, threshold, kinds = (
-        training.model.fusion,
-        training.model.threshold(0.01),
-        ("genuine", *ATTACKS),
-    )
+    fusion = training.model.fusion
+    threshold = training.model.threshold(0.01)
+    kinds = ("genuine", *ATTACKS)
     print("| Seconds |", " | ".join(kinds), "| EER against dubs |\n|" + "---|" * (len(kinds) + 2))
     for seconds in TRIAL_SECONDS:
         scores = [

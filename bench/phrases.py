@@ -67,11 +67,9 @@ if __name__ == "__main__":
     parser.add_argument("grid", type=Path)
     parser.add_argument("--whisper")
     options, rng = parser.parse_args(), np.random.default_rng(0)
-    transcribe, passes, clips = (
-        options.whisper and whisper(options.whisper),
-        defaultdict(lambda: defaultdict(list)),
-        0,
-    )
+    transcribe = options.whisper and whisper(options.whisper)
+    passes = defaultdict(lambda: defaultdict(list))
+    clips = 0
     for speaker in sorted(options.grid.iterdir()):
         named = [path for path in sorted(speaker.iterdir()) if len(path.stem) == len(FIELDS)]
         for path in rng.permutation(named)[:CLIPS_PER_SPEAKER]:

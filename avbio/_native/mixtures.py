@@ -57,10 +57,8 @@ class MixtureBank:
 
     def _for(self, kernels: ModuleType) -> Any:
         if kernels not in self._packed and (self._fits_float or kernels.dtype == "float64"):
-            slopes, constants = (
-                self._slopes.astype(kernels.dtype),
-                self._constants.astype(kernels.dtype),
-            )
+            slopes = self._slopes.astype(kernels.dtype)
+            constants = self._constants.astype(kernels.dtype)
             self._packed[kernels] = kernels.Mixtures(self.centre, slopes, constants, self.bounds)
         return self._packed.get(kernels)
 

@@ -91,11 +91,9 @@ def twin_equal_error_rates(
 
     scores: (probes, people). owners: each probe's person. twins: each person's twin, or -1.
     """
-    table, owner, twin = (
-        real_array(scores, "scores", (None, None)),
-        np.asarray(owners),
-        np.asarray(twins),
-    )
+    table = real_array(scores, "scores", (None, None))
+    owner = np.asarray(owners)
+    twin = np.asarray(twins)
     people = np.arange(table.shape[1])
     if owner.shape != table.shape[:1] or not np.isin(owner, people).all():
         raise InputError("owners needs a column of scores for each probe")

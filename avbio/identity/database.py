@@ -47,10 +47,10 @@ class Database:
         self.name = "the gallery" if path is None else os.fsdecode(path)
         self._path = None if path is None else Path(path).absolute()
         if self._path is None:
-            self._memory, self._lock = (
-                sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False),
-                threading.Lock(),
+            self._memory = sqlite3.connect(
+                ":memory:", isolation_level=None, check_same_thread=False
             )
+            self._lock = threading.Lock()
             weakref.finalize(self, self._memory.close)
         elif not self._path.is_file():
             try:

@@ -51,6 +51,39 @@ def _twin_leads(roster: Roster, scores: Floats) -> Floats:
     return leads
 
 
+def _scores(roster: Roster, capture: Capture, expert: Expert) -> Floats:
+    """NaN where the probe or the person lacks the trait."""
+    if expert.trait in capture.lacks or not roster.names:
+        return np.full(len(roster.names), np.nan)
+    probe = expert.templates(expert.vector(capture.parts[expert.trait])[None])
+    return expert.scores(roster.templates[expert.trait], probe)
+
+
+def _mismatches(surplus: Mapping[Trait, Floats], leads: Floats, searched: int) -> dict[str, Flags]:
+    """For each reason that the scores can give, in order of precedence, the people it holds for."""
+    unseen_twin = np.isnan(leads)
+    if "voice" in surplus:  # a face alone can never tell someone from a twin who is not enrolled
+        unseen_twin &= surplus["voice"] < math.log(_UNSEEN_TWIN_STRICTNESS)
+    total = np.sum(list(surplus.values()), axis=0)
+    return {
+        **{f"wrong_{trait}": each < 0 for trait, each in surplus.items()},
+        "twin": leads <= -_TWIN_LEAD,
+        "twin_unclear": (leads < _TWIN_LEAD) | unseen_twin,
+        "weak_match": total < _needed_surplus(len(surplus), max(searched, 1)),
+    }
+
+
+def _probe_fault(capture: Capture, traits: Sequence[str]) -> str | None:
+    """The reason, if the probe fails whoever it is compared with."""
+    if (
+        "liveness" in traits
+        and capture.liveness is not None
+        and capture.liveness.verdict == "spoof"
+    ):
+        return "wrong_phrase" if capture.liveness.reason == "wrong_phrase" else "spoof"
+    return next((capture.lacks[trait] for trait in traits if trait in capture.lacks), None)
+
+
 def decide(
     roster: Roster,
     capture: Capture,
@@ -64,72 +97,45 @@ def decide(
     `experts` are those of the required traits. `searched` is how many people a stranger could
     be taken for.
     """
-    count, live = len(roster.names), capture.liveness if needs_liveness else None
-    scores: dict[Trait, Floats] = {trait: np.full(count, np.nan) for trait in experts}
-    for trait, expert in experts.items():
-        if trait not in capture.lacks and count:
-            probe = expert.templates(expert.vector(capture.parts[trait])[None])
-            scores[trait] = expert.scores(roster.templates[trait], probe)
-    known = ~np.isnan(list(scores.values())).any(axis=0)
-    telling: Trait = "voice" if "voice" in experts else "face"
-    leads = _twin_leads(roster, scores[telling])
-    unseen_twin = np.isnan(leads)
+    live = capture.liveness if needs_liveness else None
+    fault = _probe_fault(capture, ["liveness", *experts] if needs_liveness else [*experts])
+    scores = {trait: _scores(roster, capture, expert) for trait, expert in experts.items()}
+    unknown = np.isnan(list(scores.values())).any(axis=0)
+    leads = _twin_leads(roster, scores["voice" if "voice" in scores else "face"])
     surplus = {
-        trait: math.log(false_accept_rate) - experts[trait].thresholds.log_rates(scores[trait])
-        for trait in experts
+        trait: math.log(false_accept_rate) - experts[trait].thresholds.log_rates(each)
+        for trait, each in scores.items()
     }
-    strict = (
-        surplus[telling] < math.log(_UNSEEN_TWIN_STRICTNESS) if telling == "voice" else np.True_
-    )
-    lacking = [
-        capture.lacks[trait]
-        for trait in ("liveness", *experts)
-        if trait in capture.lacks and (trait != "liveness" or needs_liveness)
-    ]
-    spoof = live is not None and live.verdict == "spoof"
-    checks = {
-        "wrong_phrase" if live is not None and live.reason == "wrong_phrase" else "spoof": np.full(
-            count, spoof
-        ),
-        lacking[0] if lacking else "not_enrolled": ~known | bool(lacking),
-        **{f"wrong_{trait}": surplus[trait] < 0 for trait in experts},
-        "twin": leads <= -_TWIN_LEAD,
-        "twin_unclear": (leads < _TWIN_LEAD) | (unseen_twin & strict),
-        "weak_match": sum(surplus.values()) < _needed_surplus(len(experts), max(searched, 1)),
-        "match": np.full(count, True),
-    }
-    reasons, failed = list(checks), np.argmax(np.broadcast_arrays(*checks.values()), axis=0)
+    checks = {"not_enrolled": unknown, **_mismatches(surplus, leads, searched)}
+    reasons = [*checks, "match"]
+    first = np.argmax([*checks.values(), np.ones_like(unknown)], axis=0)
     fused = _fused(
-        {trait: np.nan_to_num(each) for trait, each in scores.items()},
-        np.where(unseen_twin, np.inf, leads),
+        {t: np.nan_to_num(each) for t, each in scores.items()}, np.nan_to_num(leads, nan=np.inf)
     )
-    fused[~known] = -np.inf
-    order = np.lexsort((-fused, failed != reasons.index("match")))
+    fused[unknown] = -np.inf
+    order = np.lexsort((-fused, first != reasons.index("match")))
 
     def result_at(place: int) -> IdentityResult:
         row = order[place]
-        reason, score = reasons[failed[row]], float(fused[row])
+        reason, score = fault or reasons[first[row]], float(fused[row])
         verdict, message = REASONS[reason]
-        if live is not None and not live and reason in ("spoof", live.reason):
+        if live is not None and not live:
             message = live.message
-            score = (
-                live.score
-                if live.score is not None and not -math.inf < score < live.score
-                else score
-            )
+            if live.score is not None:
+                score = live.score if unknown[row] else min(score, live.score)
         own = {t: float(each[row]) for t, each in scores.items() if not np.isnan(each[row])}
         return IdentityResult(
-            roster.names[row],
-            verdict,
-            None if verdict == "undecided" else score,
-            reason,
-            message,
-            own.get("voice"),
-            own.get("face"),
-            live,
+            name=roster.names[row],
+            verdict=verdict,
+            score=None if verdict == "undecided" else score,
+            reason=reason,
+            message=message,
+            voice_score=own.get("voice"),
+            face_score=own.get("face"),
+            liveness=live,
         )
 
-    return Ranking(count, result_at)
+    return Ranking(len(order), result_at)
 
 
 def _fused(scores: Mapping[Trait, Floats], twin_leads: Floats) -> Floats:

@@ -75,10 +75,8 @@ class Encoders:
         """From `relative_mel_power`. The ends are mirrored: a mark there could match one in the
         picture."""
         stride, bands = MEL_RATE // VOICE_RATE, voice_bands(power)
-        padded, span = (
-            np.pad(bands, ((VOICE_CONTEXT,) * 2, (0, 0)), "symmetric"),
-            stride * _VOICE_CHUNK,
-        )
+        padded = np.pad(bands, ((VOICE_CONTEXT,) * 2, (0, 0)), "symmetric")
+        span = stride * _VOICE_CHUNK
         chunks = (
             padded[first : first + span + 2 * VOICE_CONTEXT] for first in range(0, len(bands), span)
         )

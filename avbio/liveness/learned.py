@@ -91,10 +91,8 @@ class LearnedModel(LivenessModel):
     def examine(self, observation: Observation, threshold: float) -> list[Finding]:
         power = relative_mel_power(observation.sound.samples)
         voice = self.encoders.voice(power)
-        frames, looped = (
-            -(-len(voice.speech) // STEPS_PER_FRAME),
-            is_loop(voice_bands(power), voice.speech > 0.5),
-        )
+        frames = -(-len(voice.speech) // STEPS_PER_FRAME)
+        looped = is_loop(voice_bands(power), voice.speech > 0.5)
         pairings = (
             Pairing(self.encoders.lips(track, frames), voice) for track in observation.tracks
         )
@@ -116,10 +114,8 @@ class LearnedModel(LivenessModel):
         if measures is None:
             return Finding("too_short")
         margins = self.fusion.margins({name: measures.against(name) for name in ATTACKS})
-        score, matches = (
-            float(self.fusion.combine(margins)),
-            self.in_step_ratio(measures, 1) >= clear,
-        )
+        score = float(self.fusion.combine(margins))
+        matches = self.in_step_ratio(measures, 1) >= clear
         if score >= threshold:
             reason = "in_step"
         elif measures.movement < _STILL_MOVEMENT:

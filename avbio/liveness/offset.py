@@ -18,10 +18,8 @@ def synchronise(model: LearnedModel, observation: Observation, max_offset: float
     """The offset of the face that matches the sound best."""
     ends = [observation.sound.seconds, *(track.times[-1] for track in observation.tracks)]
     reach = math.ceil(min(max_offset, max(ends)) * VOICE_RATE) + 1
-    lags, voice = (
-        np.arange(-reach, reach + 1),
-        model.encoders.voice(relative_mel_power(observation.sound.samples)),
-    )
+    lags = np.arange(-reach, reach + 1)
+    voice = model.encoders.voice(relative_mel_power(observation.sound.samples))
     reason = speech_shortfall(voice.speech > 0.5, VOICE_RATE) if observation.tracks else "no_face"
     if reason:
         return SyncResult(None, 0.0, reason, REASONS[reason][1], None, Evidence())
@@ -37,10 +35,8 @@ def synchronise(model: LearnedModel, observation: Observation, max_offset: float
     ratio, face, measures, curve = max(candidates, key=lambda candidate: candidate[0])
     odds = np.exp(model.fusion.calibrations["dub"].weights[0] * (curve - curve.max()))
     alone = odds[np.abs(lags - measures.lag) <= _SAME_PEAK_STEPS].sum() / odds.sum()
-    confidence, evidence = (
-        float(alone * (1 + math.tanh(ratio / 2)) / 2),
-        trace(measures, lags, curve),
-    )
+    confidence = float(alone * (1 + math.tanh(ratio / 2)) / 2)
+    evidence = trace(measures, lags, curve)
     # A peak on the edge may be the flank of one beyond it.
     if ratio < model.threshold(DEFAULT_FALSE_ACCEPT_RATE) or abs(measures.lag) == reach:
         message = f"The lips do not match the voice at any offset up to {max_offset:g} s."

@@ -67,11 +67,9 @@ def _write_sound(
 ) -> None:
     import soundfile
 
-    rate, channels, origin = (
-        stream.rate,
-        len(stream.layout.channels),
-        decoding.origin(container) + offset,
-    )
+    rate = stream.rate
+    channels = len(stream.layout.channels)
+    origin = decoding.origin(container) + offset
     resampler, written, shift = av.AudioResampler("flt", stream.layout, rate), 0, 0
     with (
         open(path, "wb") as file,

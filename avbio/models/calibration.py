@@ -42,10 +42,8 @@ class Calibration:
         positives = finite_array(genuine, "genuine", (None, None))
         negatives = finite_array(attack, "attack", (None, positives.shape[1]))
         counts = [len(positives), len(negatives)]
-        rows, labels = (
-            np.vstack([positives, negatives]).astype(float),
-            np.repeat([1.0, 0.0], counts),
-        )
+        rows = np.vstack([positives, negatives]).astype(float)
+        labels = np.repeat([1.0, 0.0], counts)
         shares = np.repeat(0.5 / np.array(counts), counts)
         mean = shares @ rows
         spread = np.sqrt(shares @ (rows - mean) ** 2) + 1e-12

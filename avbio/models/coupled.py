@@ -321,10 +321,8 @@ class IndependentHMM(CoupledHMM):
         on_iteration: OnIteration | None = None,
     ) -> "IndependentHMM":
         data = _checked_recordings(recordings, self.lattice.dimensions)
-        chain, iterations = (
-            self.lattice.chain,
-            self.n_iterations if n_iterations is None else n_iterations,
-        )
+        chain = self.lattice.chain
+        iterations = self.n_iterations if n_iterations is None else n_iterations
         own = chain.own_transitions(np.concatenate(self.steady_state().probabilities))
         alone = []
         for i, moves in enumerate(own):

@@ -90,10 +90,8 @@ def spot(log_probabilities: Floats, words: Sequence[str]) -> Spotting | None:
         (_after(logs, prefixes[i], _ALTERNATIVES) + suffixes[i + 1]).max()
         for i in range(len(words))
     ]
-    first, last = (
-        np.flatnonzero(starts >= starts.max() - 1e-6)[-1],
-        np.flatnonzero(ends >= best - 1e-6)[0],
-    )
+    first = np.flatnonzero(starts >= starts.max() - 1e-6)[-1]
+    last = np.flatnonzero(ends >= best - 1e-6)[0]
     misfit = (prefixes[0][first] + suffixes[-1][last] - best) / sum(map(len, words))
     return Spotting(float(misfit), float(np.maximum(rivals - best, 0).sum()), int(first), int(last))
 

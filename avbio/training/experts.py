@@ -149,10 +149,8 @@ def calibrate_expert(
     ]
     centre = np.mean([np.vstack(own).mean(axis=0) for own in raw], axis=0)
     people = [np.array([[pooled(each - centre) for each in own]]) for own in raw]
-    cohort, rng = (
-        unit_rows(np.array([own[0].mean(axis=0) for own in people])),
-        np.random.default_rng(seed),
-    )
+    cohort = unit_rows(np.array([own[0].mean(axis=0) for own in people]))
+    rng = np.random.default_rng(seed)
     # Each half is tried against a cohort without it, as new people will be.
     halves = several[::2], several[1::2]
     trials = [

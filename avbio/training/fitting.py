@@ -67,10 +67,8 @@ def fast_precision() -> torch.autocast:
 
 def learning_ramp(step: int, steps: int) -> float:
     """Rises to 1, then falls to nothing."""
-    rising, falling = (
-        (step + 1) / (_WARM_UP_SHARE * steps),
-        (steps - step) / ((1 - _WARM_UP_SHARE) * steps),
-    )
+    rising = (step + 1) / (_WARM_UP_SHARE * steps)
+    falling = (steps - step) / ((1 - _WARM_UP_SHARE) * steps)
     return min(rising, falling, 1)
 
 

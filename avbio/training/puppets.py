@@ -158,10 +158,8 @@ def _lip_line(photo: Image, rng: Rng) -> float:
 
 def puppet(footage: Footage, sound: Sound, start: float, seconds: float, rng: Rng) -> Footage:
     """Stills from the footage, animated by that stretch of its sound."""
-    times, power = (
-        np.arange(start, start + seconds, 1 / _FRAME_RATE),
-        relative_mel_power(sound.samples),
-    )
+    times = np.arange(start, start + seconds, 1 / _FRAME_RATE)
+    power = relative_mel_power(sound.samples)
     mel_times, split = np.arange(len(power)) / MEL_RATE, int(rng.integers(8, 28))
     total, high = power.sum(axis=1), power[:, split:].sum(axis=1)
     loud, other = (
@@ -173,10 +171,8 @@ def puppet(footage: Footage, sound: Sound, start: float, seconds: float, rng: Rn
     )
     if rng.random() < 0.1:
         other = 0.5 + 0.3 * drift(times, rng, 5)
-    kind, count = (
-        rng.choice(["photo", "flip book", "slides"], p=[0.8, 0.15, 0.05]),
-        rng.choice([0, 0, 1]),
-    )
+    kind = rng.choice(["photo", "flip book", "slides"], p=[0.8, 0.15, 0.05])
+    count = rng.choice([0, 0, 1])
     if kind == "flip book":
         images = _flip_book(footage, np.interp(footage.times, mel_times, total), loud, rng)
     elif kind == "slides":

@@ -64,10 +64,8 @@ class SpeakerNetwork(nn.Module):
     def __init__(self, speakers: int, seed: int) -> None:
         super().__init__()
         with seeded(seed):
-            self.encoder, self.speakers = (
-                _Encoder(),
-                nn.Parameter(0.1 * torch.randn(speakers, _EMBEDDING)),
-            )
+            self.encoder = _Encoder()
+            self.speakers = nn.Parameter(0.1 * torch.randn(speakers, _EMBEDDING))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def export(self) -> Network:

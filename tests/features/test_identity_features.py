@@ -40,10 +40,8 @@ def test_pauses_are_dropped_and_volume_does_not_matter(feature, size):
 @pytest.mark.parametrize("seed", range(3))
 def test_lbp_is_scikit_images_up_to_the_order_of_the_bins(seed):
     image = np.random.default_rng(seed).integers(256, size=(160, 128), dtype=np.uint8)
-    theirs, ours = (
-        local_binary_pattern(image, 8, 1, "nri_uniform")[1:-1, 1:-1],
-        lbp_labels(image)[1:-1, 1:-1],
-    )
+    theirs = local_binary_pattern(image, 8, 1, "nri_uniform")[1:-1, 1:-1]
+    ours = lbp_labels(image)[1:-1, 1:-1]
     together = np.histogram2d(theirs.ravel(), ours.ravel(), 59)[0]
     assert len(set(together.argmax(axis=1))) == 59
     assert together.max(axis=1).sum() / ours.size > 0.999  # it rounds the diagonals to 5 places

@@ -19,10 +19,8 @@ def test_mfcc_matches_a_plain_scipy_version():
         10 ** (np.linspace(*2595 * np.log10(1 + np.array([60, 7600]) / 700), 26) / 2595) - 1
     )
     hertz = np.arange(257)[:, None] * RATE / 512
-    rising, falling = (
-        (hertz - edges[:-2]) / np.diff(edges)[:-1],
-        (edges[2:] - hertz) / np.diff(edges)[1:],
-    )
+    rising = (hertz - edges[:-2]) / np.diff(edges)[:-1]
+    falling = (edges[2:] - hertz) / np.diff(edges)[1:]
     bands = power @ np.maximum(np.minimum(rising, falling), 0)
     got = mfcc(mel_power(samples, bands=24))
     floor = 1e-7 * np.quantile(bands.sum(axis=1), 0.95)
