@@ -100,7 +100,7 @@ def decide(
     live = capture.liveness if needs_liveness else None
     fault = _probe_fault(capture, ["liveness", *experts] if needs_liveness else [*experts])
     scores = {trait: _scores(roster, capture, expert) for trait, expert in experts.items()}
-    unknown = np.isnan(list(scores.values())).any(axis=0)
+    unknown = np.isnan(np.sum(list(scores.values()), axis=0))
     leads = _twin_leads(roster, scores["voice" if "voice" in scores else "face"])
     surplus = {
         trait: math.log(false_accept_rate) - experts[trait].thresholds.log_rates(each)
