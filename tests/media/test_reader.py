@@ -217,3 +217,9 @@ def test_wrong_arguments_are_avbio_errors(tmp_path):
         ):
             with pytest.raises(avbio.InputError):
                 call()
+
+
+def test_tags_that_are_not_utf_8_do_not_matter():
+    data = encode(*flash_and_click(1), container="mp4", audio_codec="aac")
+    assert b"SoundHandler" in data
+    assert_array_equal(read(data.replace(b"SoundHandler", b"S\xf6undHandler"))[2], read(data)[2])
