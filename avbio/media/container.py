@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
@@ -21,11 +21,6 @@ _FORMATS = (
     "mjpeg,jpeg_pipe,png_pipe,apng,webp_pipe,bmp_pipe,tiff_pipe,pgm_pipe,ppm_pipe"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-
-# Before release 19, PyAV raises on tags that are not UTF-8 unless it is given this argument.
-_LENIENT_TAGS: dict[str, Any] = (
-    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
 
 
 class Window:
@@ -88,14 +83,11 @@ def open_window(source: FileSource) -> Iterator[Window]:
 
 def container_in(window: Window, name: str) -> InputContainer:
     try:
-        container: InputContainer = av.open(
-            window, "r", container_options=_OPTIONS, **_LENIENT_TAGS
-        )
+        return av.open(window, "r", container_options=_OPTIONS, metadata_errors="ignore")
     except av.FFmpegError:
         raise MediaError(
             f"{name} is not a video, sound or image file, or its header is damaged"
         ) from None
-    return container
 
 
 @contextmanager
