@@ -99,7 +99,7 @@ class Database:
         # A connection for each transaction is safe under threads and across fork.
         address = f"{self._path.as_uri()}?mode=rw"
         with closing(
-            sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
+            sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
         ) as connection:
             yield connection
 
