@@ -1,8 +1,9 @@
 """Audio-visual biometrics: is a live person speaking, and who is it?"""
 
+import importlib
 import logging
+from typing import TYPE_CHECKING
 
-from avbio._native import simd_level
 from avbio.errors import (
     AvbioError,
     ConvergenceWarning,
@@ -17,33 +18,45 @@ from avbio.errors import (
     StoredFileError,
     UndecidedError,
     UnknownPersonError,
+    WorkerError,
 )
-from avbio.evaluation import metrics
-from avbio.identity.expert import Expert
-from avbio.identity.gallery import Gallery
-from avbio.identity.paper import PaperFace, PaperVoice, WeightedSum
-from avbio.identity.result import IdentityResult
-from avbio.liveness.api import check_liveness, liveness_score, load_model, sync_offset
-from avbio.liveness.classic import ClassicModel
-from avbio.liveness.model import LivenessModel
-from avbio.liveness.result import LivenessResult, SyncResult
-from avbio.media import Limits, Recording
-from avbio.media.retiming import write_synced
-from avbio.models import CoInertia, CoupledHMM, GaussianMixture, IndependentHMM
-from avbio.phrases.words import draw_phrase
-from avbio.training.api import train_expert, train_liveness
-from avbio.training.experts import calibrate_expert
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from avbio import metrics
+    from avbio._native import simd_level
+    from avbio.batches.checking import check_many
+    from avbio.batches.result import Checked
+    from avbio.evaluation.api import evaluate_identity, evaluate_liveness
+    from avbio.evaluation.result import Evaluation
+    from avbio.identity.expert import Expert
+    from avbio.identity.gallery import Gallery
+    from avbio.identity.paper import PaperFace, PaperVoice, WeightedSum
+    from avbio.identity.result import IdentityResult
+    from avbio.liveness.api import check_liveness, liveness_score, load_model, sync_offset
+    from avbio.liveness.classic import ClassicModel
+    from avbio.liveness.model import LivenessModel
+    from avbio.liveness.result import LivenessResult, SyncResult
+    from avbio.media import Limits, Recording
+    from avbio.media.retiming import write_synced
+    from avbio.models import CoInertia, CoupledHMM, GaussianMixture, IndependentHMM
+    from avbio.models.fitted import FittedThresholds
+    from avbio.phrases.words import draw_phrase
+    from avbio.training.api import train_expert, train_liveness
+    from avbio.training.experts import calibrate_expert
+
+__version__ = "0.2.0"
 __all__ = [
     "AvbioError",
+    "Checked",
     "ClassicModel",
     "CoInertia",
     "ConvergenceWarning",
     "CoupledHMM",
     "EnrolmentError",
+    "Evaluation",
     "Expert",
     "FileAccessError",
+    "FittedThresholds",
     "Gallery",
     "GaussianMixture",
     "IdentityResult",
@@ -65,9 +78,13 @@ __all__ = [
     "UndecidedError",
     "UnknownPersonError",
     "WeightedSum",
+    "WorkerError",
     "calibrate_expert",
     "check_liveness",
+    "check_many",
     "draw_phrase",
+    "evaluate_identity",
+    "evaluate_liveness",
     "liveness_score",
     "load_model",
     "metrics",
@@ -77,5 +94,44 @@ __all__ = [
     "train_liveness",
     "write_synced",
 ]
+
+# Each is imported when it is first used, so that a command starts with only what it needs.
+_HOMES = {
+    "_native": ["simd_level"],
+    "batches.checking": ["check_many"],
+    "batches.result": ["Checked"],
+    "evaluation.api": ["evaluate_identity", "evaluate_liveness"],
+    "evaluation.result": ["Evaluation"],
+    "identity.expert": ["Expert"],
+    "identity.gallery": ["Gallery"],
+    "identity.paper": ["PaperFace", "PaperVoice", "WeightedSum"],
+    "identity.result": ["IdentityResult"],
+    "liveness.api": ["check_liveness", "liveness_score", "load_model", "sync_offset"],
+    "liveness.classic": ["ClassicModel"],
+    "liveness.model": ["LivenessModel"],
+    "liveness.result": ["LivenessResult", "SyncResult"],
+    "media": ["Limits", "Recording"],
+    "media.retiming": ["write_synced"],
+    "models": ["CoInertia", "CoupledHMM", "GaussianMixture", "IndependentHMM"],
+    "models.fitted": ["FittedThresholds"],
+    "phrases.words": ["draw_phrase"],
+    "training.api": ["train_expert", "train_liveness"],
+    "training.experts": ["calibrate_expert"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "metrics":
+            return importlib.import_module("avbio.metrics")
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"avbio.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'avbio' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -33,6 +33,10 @@ class NotFittedError(AvbioError, RuntimeError):
     """A model was used before it had parameters."""
 
 
+class WorkerError(AvbioError, RuntimeError):
+    """A worker process died, or an executor or cluster cannot be used."""
+
+
 class InstallationError(AvbioError, ImportError):
     """A part of avbio, or an optional dependency, is not installed."""
 

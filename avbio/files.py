@@ -37,3 +37,13 @@ def replacing(path: StrPath) -> Iterator[Path]:
     finally:
         if os.path.lexists(scratch):
             scratch.unlink()
+
+
+def check_output(path: Path, overwrite: bool) -> None:
+    """Fail before long work, not after it."""
+    if path.is_dir():
+        raise FileAccessError(f"{path} is a folder, not a file")
+    if path.exists() and not overwrite:
+        raise FileAccessError(f"{path} exists; pass --overwrite (overwrite=True) to replace it")
+    if not os.access(path.parent, os.W_OK):
+        raise FileAccessError(f"{path.parent} is not a folder that can be written to")

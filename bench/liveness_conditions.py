@@ -17,8 +17,8 @@ from avbio.liveness.observation import Observation
 from avbio.liveness.offset import synchronise
 from avbio.media import SAMPLE_RATE, Picture, Reader, Sound
 from avbio.media.encoding import compressed
-from avbio.threads import ordered_map
-from avbio.training import acoustics
+from avbio.parallel.threads import ordered_map
+from avbio.simulation import acoustics
 
 WINDOW = 6  # seconds
 MODEL = avbio.load_model()

@@ -7,7 +7,7 @@ import argparse
 
 import numpy as np
 
-from avbio.evaluation.metrics import half_total_error_rate
+from avbio.metrics import half_total_error_rate
 from avbio.training.classic import SECONDS_PER_SPEAKER, clip_features, fit_tests, joined_scores
 from avbio.training.corpus import balanced, by_speaker, read_clips
 

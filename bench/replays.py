@@ -17,7 +17,7 @@ import avbio
 from avbio.features.encoder_inputs import VOICE_RATE, relative_mel_power
 from avbio.identity.fingerprints import Soundprint
 from avbio.media import SAMPLE_RATE, Reader
-from avbio.training import acoustics
+from avbio.simulation import acoustics
 
 
 def read(source):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from avbio import __version__, simd_level
-from avbio.cli import identity, liveness, training
+from avbio.cli import evaluation, identity, liveness, training
 from avbio.cli.output import Exit, report_error
 from avbio.errors import AvbioError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 for command in (
     liveness.demo,
     liveness.check,
+    liveness.explain,
     liveness.phrase,
     liveness.sync,
     identity.enroll,
@@ -27,6 +28,7 @@ for command in (
     identity.verify,
     identity.identify,
     identity.gallery,
+    evaluation.evaluate,
     training.train,
     training.train_expert,
 ):

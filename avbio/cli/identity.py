@@ -3,31 +3,37 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import avbio
-from avbio.cli.output import EXIT_OF, Audio, Exit, Json, Recogniser, printable
+from avbio.cli.output import (
+    EXIT_OF,
+    Audio,
+    Exit,
+    Fitted,
+    Json,
+    Model,
+    Rate,
+    Recogniser,
+    printable,
+    trait_names,
+)
 from avbio.identity.gallery import EVERYTHING
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
 
 GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery file.")]
 Probe = Annotated[str, typer.Argument(metavar="FILE", help="A video, voice recording or photo.")]
 Require = Annotated[str, typer.Option(help="The traits that must all pass, with commas between.")]
-Rate = Annotated[float, typer.Option(help="The share of impostors that may pass.")]
 _EVERYTHING = ",".join(EVERYTHING)
 
 
-def _existing(path: Path, recogniser: str | None = None) -> avbio.Gallery:
+def _existing(path: Path, **options: Any) -> "avbio.Gallery":
     """A mistyped path must not become a new, empty gallery."""
     if not path.exists():
         raise avbio.MissingFileError(f"{path}: no such gallery; `avbio enroll` makes one")
-    return avbio.Gallery(path, recogniser=recogniser)
-
-
-def _traits(text: str) -> list[str]:
-    return text.lower().replace(",", " ").split()
+    return avbio.Gallery(path, **options)
 
 
 def _show(result: avbio.IdentityResult, as_json: bool) -> None:
@@ -62,7 +68,7 @@ def challenge(
     recogniser: Recogniser = None,
 ) -> None:
     """Print the words that this person's next login must speak. Every later login needs some."""
-    print(_existing(gallery, recogniser).challenge(name, expires_in))
+    print(_existing(gallery, recogniser=recogniser).challenge(name, expires_in))
 
 
 def verify(
@@ -72,6 +78,8 @@ def verify(
     require: Require = _EVERYTHING,
     audio: Audio = None,
     false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
+    thresholds: Fitted = None,
+    model: Model = "default",
     recogniser: Recogniser = None,
     as_json: Json = False,
 ) -> None:
@@ -79,8 +87,8 @@ def verify(
 
     Exit codes: 0 accept, 1 reject, 2 error, 3 undecided.
     """
-    result = _existing(gallery, recogniser).verify(
-        name, file, require=_traits(require), audio=audio, false_accept_rate=false_accept_rate
+    result = _existing(gallery, model=model, thresholds=thresholds, recogniser=recogniser).verify(
+        name, file, require=trait_names(require), audio=audio, false_accept_rate=false_accept_rate
     )
     _show(result, as_json)
     raise typer.Exit(EXIT_OF[result.verdict])
@@ -92,12 +100,14 @@ def identify(
     require: Require = _EVERYTHING,
     audio: Audio = None,
     false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
+    thresholds: Fitted = None,
+    model: Model = "default",
     top: Annotated[int, typer.Option(min=1, help="How many people to print.")] = 5,
     as_json: Json = False,
 ) -> None:
     """Find who a recording is of, best first. The exit code is that of verify for the best."""
-    ranking = _existing(gallery).identify(
-        file, require=_traits(require), audio=audio, false_accept_rate=false_accept_rate
+    ranking = _existing(gallery, model=model, thresholds=thresholds).identify(
+        file, require=trait_names(require), audio=audio, false_accept_rate=false_accept_rate
     )
     for result in ranking[:top]:
         _show(result, as_json)

@@ -1,6 +1,8 @@
 """The check, phrase, sync and demo commands."""
 
 import json
+import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -8,26 +10,34 @@ import numpy as np
 import typer
 
 import avbio
+from avbio.batches.checking import Job, check_each, listed
+from avbio.batches.journal import CSV_HEADER, journal, line_of
+from avbio.batches.result import Checked
 from avbio.cli.output import (
     EXIT_OF,
     Audio,
     Exit,
+    Fitted,
     Json,
     Model,
     Overwrite,
+    Rate,
     Recogniser,
+    Scheduler,
     Threads,
-    check_output,
+    cluster,
     printable,
+    progress_bars,
     report_error,
     worst,
 )
-from avbio.liveness.api import DATA
+from avbio.extras import require_extra
+from avbio.files import check_output
+from avbio.liveness.api import DATA, ModelChoice
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
 from avbio.liveness.result import describe_offset
 from avbio.media import SAMPLE_RATE, Reader
 from avbio.media.retiming import check_target
-from avbio.models.calibration import checked_rate
 
 
 def _summary(result: avbio.LivenessResult) -> str:
@@ -45,8 +55,27 @@ def _summary(result: avbio.LivenessResult) -> str:
     return f"{result.verdict}{bracket}. {result.message}"
 
 
+def _print(checked: Checked, style: str, evidence: bool) -> None:
+    if checked.verdict == "error":
+        report_error(checked.message)
+    if style != "text":
+        print(line_of(checked, style, evidence), end="", flush=True)
+    elif checked.result is not None:
+        print(f"{printable(checked.file)}: {_summary(checked.result)}", flush=True)
+
+
+def _chosen_model(model: str, test: int | None) -> ModelChoice:
+    if test is None:
+        return model
+    if not isinstance(loaded := avbio.load_model(model), avbio.ClassicModel):
+        raise avbio.InputError("--test needs --model classic")
+    return loaded.with_test(test)
+
+
 def check(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Videos with sound.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Videos with sound, or folders of them.")
+    ],
     audio: Audio = None,
     phrase: Annotated[str | None, typer.Option(help="Words that must be spoken.")] = None,
     recogniser: Recogniser = None,
@@ -54,51 +83,74 @@ def check(
     test: Annotated[
         int | None, typer.Option(help="With a classic model: the paper's test, 1 to 4.")
     ] = None,
-    false_accept_rate: Annotated[
-        float, typer.Option(help="The share of dubs that may pass.")
-    ] = DEFAULT_FALSE_ACCEPT_RATE,
+    false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
+    thresholds: Fitted = None,
     as_json: Json = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     evidence: Annotated[
         bool, typer.Option("--evidence", help="Add face boxes and evidence to the JSON.")
     ] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write to a .jsonl or .csv file instead.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Skip the files that the output already has.")
+    ] = False,
+    overwrite: Overwrite = False,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Judge whether a live person is speaking in each file.
 
     Exit codes: 0 live, 1 spoof, 2 error, 3 undecided. With several files, an error comes before
     a spoof, and a spoof before undecided.
     """
-    loaded, rate, codes = avbio.load_model(model), checked_rate(false_accept_rate), []
-    if test is not None:
-        if not isinstance(loaded, avbio.ClassicModel):
-            raise avbio.InputError("--test needs --model classic")
-        loaded = loaded.with_test(test)
-    for file in files:
-        try:
-            result = avbio.check_liveness(
-                file,
-                audio=audio,
-                phrase=phrase,
-                recogniser=recogniser,
-                model=loaded,
-                false_accept_rate=rate,
-                threads=threads,
-            )
-        except avbio.AvbioError as error:
-            codes.append(Exit.ERROR)
-            report_error(error)
-            if as_json or evidence:
-                print(
-                    json.dumps({"file": file, "verdict": "error", "message": str(error)}),
-                    flush=True,
-                )
-            continue
-        codes.append(EXIT_OF[result.verdict])
-        if as_json or evidence:
-            print(json.dumps({"file": file, **result.to_dict(details=evidence)}), flush=True)
-        else:
-            print(f"{printable(file)}: {_summary(result)}", flush=True)
-    raise typer.Exit(worst(codes))
+    if as_csv and (as_json or evidence):
+        raise avbio.InputError("--csv cannot go with --json or --evidence")
+    style = "csv" if as_csv else "jsonl" if as_json or evidence else "text"
+    job = Job.of(
+        _chosen_model(model, test), audio, phrase, recogniser, false_accept_rate, thresholds, None
+    )
+    entries, verdicts = listed(files), Counter[str]()
+    written = journal(output, resume, overwrite, evidence)
+    with (
+        cluster(scheduler) as executor,
+        progress_bars(len(entries) > 1 and sys.stderr.isatty()) as progress,
+    ):
+        if as_csv and output is None:
+            print(CSV_HEADER, end="")
+        for checked in check_each(entries, job, written, threads, executor, progress):
+            verdicts[checked.verdict] += 1
+            if output is None:
+                _print(checked, style, evidence)
+    if output is not None:
+        counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
+        print(f"Wrote {printable(output)}: {counts}")
+    raise typer.Exit(worst(EXIT_OF[verdict] for verdict in verdicts))
+
+
+def explain(
+    file: Annotated[str, typer.Argument(help="A video with sound.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A .png, .svg or .pdf. [default: NAME.explained.png]"),
+    ] = None,
+    overwrite: Overwrite = False,
+    audio: Audio = None,
+    model: Model = "default",
+    false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
+    thresholds: Fitted = None,
+) -> None:
+    """Draw why a file gets its verdict. The exit codes are those of check."""
+    require_extra("plot", "matplotlib")
+    output = output or Path(f"{Path(file).stem}.explained.png")
+    check_output(output, overwrite)
+    result = avbio.check_liveness(
+        file, audio=audio, model=model, false_accept_rate=false_accept_rate, thresholds=thresholds
+    )
+    result.plot(output, title=printable(Path(file).name))
+    print(f"{printable(file)}: {_summary(result)}\nWrote {printable(output)}")
+    raise typer.Exit(EXIT_OF[result.verdict])
 
 
 def sync(

@@ -1,17 +1,16 @@
 """Exit codes, and the options and printing that commands share."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from avbio.errors import FileAccessError
-from avbio.training.corpus import Progress
+from avbio.errors import WorkerError
+from avbio.extras import require_extra
+from avbio.progress import Progress, no_progress
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Audio = Annotated[str | None, typer.Option(help="A separate soundtrack.")]
@@ -21,6 +20,14 @@ Recogniser = Annotated[
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="The most to use. [default: all cores]")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Fitted = Annotated[
+    list[str] | None,
+    typer.Option("--thresholds", metavar="FILE", help="Thresholds that `avbio evaluate` fitted."),
+]
+Rate = Annotated[float, typer.Option(help="The share of dubs or impostors that may pass.")]
+
+_CONNECT_SECONDS = 10
 
 
 class Exit(IntEnum):
@@ -36,6 +43,7 @@ EXIT_OF = {
     "spoof": Exit.REFUSED,
     "reject": Exit.REFUSED,
     "undecided": Exit.UNDECIDED,
+    "error": Exit.ERROR,
 }
 
 
@@ -49,31 +57,51 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
-def report_error(error: Exception) -> None:
+def report_error(error: object) -> None:
     print(f"avbio: error: {printable(error)}", file=sys.stderr)
 
 
-def check_output(path: Path, overwrite: bool) -> None:
-    """Fail before long work, not after it."""
-    if path.is_dir():
-        raise FileAccessError(f"{path} is a folder, not a file")
-    if path.exists() and not overwrite:
-        raise FileAccessError(f"{path} exists; pass --overwrite to replace it")
-    if not os.access(path.parent, os.W_OK):
-        raise FileAccessError(f"{path.parent} is not a folder that can be written to")
+def trait_names(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars(shown: bool = True) -> Iterator[Progress]:
     """A bar for each stage, on standard error."""
+    if not shown:
+        yield no_progress
+        return
     from rich import console, progress
 
-    with progress.Progress(console=console.Console(stderr=True)) as bars:
+    columns = *progress.Progress.get_default_columns(), progress.MofNCompleteColumn()
+    # Lines for a terminal go above the bar, and lines for a file stay in that file.
+    with progress.Progress(
+        *columns,
+        console=console.Console(stderr=True, soft_wrap=True),
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bars:
         tasks: dict[str, progress.TaskID] = {}
 
         def update(stage: str, done: int, total: int) -> None:
             if stage not in tasks:
                 tasks[stage] = bars.add_task(stage, total=total)
-            bars.update(tasks[stage], completed=done)
+            bars.update(tasks[stage], completed=done, total=total)
 
         yield update
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[Any]:
+    """A client of the Dask scheduler at that address, or None without one."""
+    if scheduler is None:
+        yield None
+        return
+    require_extra("dask", "distributed")
+    from distributed import Client
+
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise WorkerError(f"no Dask scheduler answers at {scheduler}: {error}") from None
+    with client:
+        yield client

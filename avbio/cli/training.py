@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 import avbio
-from avbio.cli.output import Overwrite, Threads, check_output, printable, progress_bars
+from avbio.cli.output import Overwrite, Scheduler, Threads, cluster, printable, progress_bars
+from avbio.files import check_output
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
 Steps = Annotated[int | None, typer.Option(help="Steps of the networks' training.")]
@@ -28,11 +29,12 @@ def train(
     steps: Steps = None,
     seed: int = 0,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Train a liveness model on your own clips."""
     check_output(output, overwrite)
-    with progress_bars() as progress:
+    with cluster(scheduler) as executor, progress_bars() as progress:
         model = avbio.train_liveness(
             folder,
             kind.value,
@@ -40,6 +42,7 @@ def train(
             steps=steps,
             seed=seed,
             threads=threads,
+            executor=executor,
             progress=progress,
         )
     model.save(output)
@@ -58,13 +61,20 @@ def train_expert(
     steps: Steps = None,
     seed: int = 0,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Train avbio's voice or face expert on your own people."""
     check_output(output, overwrite)
-    with progress_bars() as progress:
+    with cluster(scheduler) as executor, progress_bars() as progress:
         expert = avbio.train_expert(
-            trait.value, *folders, steps=steps, seed=seed, threads=threads, progress=progress
+            trait.value,
+            *folders,
+            steps=steps,
+            seed=seed,
+            threads=threads,
+            executor=executor,
+            progress=progress,
         )
     expert.save(output)
     print(f"Wrote {printable(output)}")

@@ -1,1 +1,1 @@
-"""Metrics and protocols."""
+"""Metrics, protocols and reports."""

@@ -1,6 +1,6 @@
 """One decode of a recording gives its voice, its face and its liveness, all of one person."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from avbio.faces.detection import RIVAL_WIDTH
 from avbio.faces.portraits import find_portraits
 from avbio.features.activity import near_speech
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE, relative_mel_power
+from avbio.identity.expert import Expert, Trait
 from avbio.identity.fingerprints import Soundprint
 from avbio.liveness.learned import LearnedModel
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE, speech_shortfall
@@ -19,6 +20,7 @@ from avbio.liveness.observation import Observation
 from avbio.liveness.phrase import with_phrase
 from avbio.liveness.result import LivenessResult
 from avbio.media import SAMPLE_RATE, Limits, Reader, Sound, Source
+from avbio.models.calibration import Thresholds
 from avbio.phrases.listening import Listener
 
 _PORTRAITS = 10
@@ -37,11 +39,30 @@ class Capture:
     soundprint: Soundprint | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A capture once the experts have embedded it."""
+
+    vectors: Mapping[Trait, Floats]
+    lacks: Mapping[str, str]
+    liveness: LivenessResult | None
+
+    @classmethod
+    def of(cls, capture: Capture, experts: Mapping[Trait, Expert]) -> "Probe":
+        vectors = {
+            trait: expert.vector(capture.parts[trait])
+            for trait, expert in experts.items()
+            if trait not in capture.lacks
+        }
+        return cls(vectors, capture.lacks, capture.liveness)
+
+
 @dataclass(frozen=True)
 class Capturer:
     model: LearnedModel
     limits: Limits | None = None
     threads: int | None = None
+    fitted: Thresholds | None = None
 
     def __call__(
         self,
@@ -53,7 +74,7 @@ class Capturer:
     ) -> Capture:
         capture, tracks, sound = self._read(source, audio, "face" in traits or "liveness" in traits)
         if tracks is not None and sound and ("liveness" in traits or len(tracks) > 1):
-            result = self.model.judge(Observation(tracks, sound), false_accept_rate)
+            result = self.model.judge(Observation(tracks, sound), false_accept_rate, self.fitted)
             capture.liveness = result = with_phrase(result, sound, listener) if listener else result
             if result.verdict == "undecided":
                 capture.lacks["liveness"] = result.reason

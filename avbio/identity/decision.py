@@ -1,15 +1,15 @@
 """From each trait's scores to a verdict for every person."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from avbio.arrays import Flags, Floats, Integers
-from avbio.identity.capture import Capture
+from avbio.identity.capture import Probe
 from avbio.identity.expert import Expert, Templates, Trait
-from avbio.identity.result import REASONS, IdentityResult, Ranking
+from avbio.identity.result import REASONS, IdentityResult
 
 # The probe must favour the claimed twin by this log-likelihood ratio.
 _TWIN_LEAD = 1.0
@@ -51,12 +51,12 @@ def _twin_leads(roster: Roster, scores: Floats) -> Floats:
     return leads
 
 
-def _scores(roster: Roster, capture: Capture, expert: Expert) -> Floats:
+def _scores(roster: Roster, probe: Probe, expert: Expert) -> Floats:
     """NaN where the probe or the person lacks the trait."""
-    if expert.trait in capture.lacks or not roster.names:
+    if expert.trait in probe.lacks or not roster.names:
         return np.full(len(roster.names), np.nan)
-    probe = expert.templates(expert.vector(capture.parts[expert.trait])[None])
-    return expert.scores(roster.templates[expert.trait], probe)
+    template = expert.templates(probe.vectors[expert.trait][None])
+    return expert.scores(roster.templates[expert.trait], template)
 
 
 def _mismatches(surplus: Mapping[Trait, Floats], leads: Floats, searched: int) -> dict[str, Flags]:
@@ -73,33 +73,29 @@ def _mismatches(surplus: Mapping[Trait, Floats], leads: Floats, searched: int) -
     }
 
 
-def _probe_fault(capture: Capture, traits: Sequence[str]) -> str | None:
+def _probe_fault(probe: Probe, traits: Sequence[str]) -> str | None:
     """The reason, if the probe fails whoever it is compared with."""
-    if (
-        "liveness" in traits
-        and capture.liveness is not None
-        and capture.liveness.verdict == "spoof"
-    ):
-        return "wrong_phrase" if capture.liveness.reason == "wrong_phrase" else "spoof"
-    return next((capture.lacks[trait] for trait in traits if trait in capture.lacks), None)
+    if "liveness" in traits and probe.liveness is not None and probe.liveness.verdict == "spoof":
+        return "wrong_phrase" if probe.liveness.reason == "wrong_phrase" else "spoof"
+    return next((probe.lacks[trait] for trait in traits if trait in probe.lacks), None)
 
 
 def decide(
     roster: Roster,
-    capture: Capture,
+    probe: Probe,
     experts: Mapping[Trait, Expert],
     needs_liveness: bool,
     false_accept_rate: float,
     searched: int,
-) -> Ranking:
-    """Results, best first.
+) -> tuple[Integers, Callable[[int], IdentityResult]]:
+    """The roster's rows, best first, and a function that gives a row's result.
 
     `experts` are those of the required traits. `searched` is how many people a stranger could
     be taken for.
     """
-    live = capture.liveness if needs_liveness else None
-    fault = _probe_fault(capture, ["liveness", *experts] if needs_liveness else [*experts])
-    scores = {trait: _scores(roster, capture, expert) for trait, expert in experts.items()}
+    live = probe.liveness if needs_liveness else None
+    fault = _probe_fault(probe, ["liveness", *experts] if needs_liveness else [*experts])
+    scores = {trait: _scores(roster, probe, expert) for trait, expert in experts.items()}
     unknown = np.isnan(np.sum(list(scores.values()), axis=0))
     leads = _twin_leads(roster, scores["voice" if "voice" in scores else "face"])
     surplus = {
@@ -115,8 +111,7 @@ def decide(
     fused[unknown] = -np.inf
     order = np.lexsort((-fused, first != reasons.index("match")))
 
-    def result_at(place: int) -> IdentityResult:
-        row = order[place]
+    def result_of(row: int) -> IdentityResult:
         reason, score = fault or reasons[first[row]], float(fused[row])
         verdict, message = REASONS[reason]
         if live is not None and not live:
@@ -135,7 +130,7 @@ def decide(
             liveness=live,
         )
 
-    return Ranking(len(order), result_at)
+    return order, result_of
 
 
 def _fused(scores: Mapping[Trait, Floats], twin_leads: Floats) -> Floats:

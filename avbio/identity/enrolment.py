@@ -1,7 +1,6 @@
 """Check a person's files, and turn them into what the gallery keeps."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import cast
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from avbio.errors import EnrolmentError, InputError
 from avbio.identity.capture import Capture
 from avbio.identity.expert import TRAITS, Expert, Trait
 from avbio.identity.result import REASONS
-from avbio.media import Source
+from avbio.media import Source, sources_in
 
 Vectors = dict[Trait, Floats]
 
@@ -22,12 +21,7 @@ _NOT_EXPECTED = ("no_picture", "no_sound", "not_a_video")  # a file need not hol
 
 
 def listed(files: Source | Iterable[Source], may_be_empty: bool = False) -> list[Source]:
-    many = (
-        isinstance(files, Iterable)
-        and not isinstance(files, str | bytes | bytearray | memoryview)
-        and not hasattr(files, "read")
-    )
-    sources = list(cast(Iterable[Source], files)) if many else [cast(Source, files)]
+    sources = sources_in(files)
     if not sources and not may_be_empty:
         raise InputError("at least one file is needed")
     return sources

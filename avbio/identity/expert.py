@@ -96,6 +96,10 @@ class Expert(Storable):
     thresholds: Thresholds
     lowest_genuine: float  # two files that score below this plainly show different people
 
+    @property
+    def is_built_in(self) -> bool:
+        return isinstance(self.embed, VoiceEmbedder | FaceEmbedder)
+
     def vector(self, parts: Sequence[Any]) -> Floats:
         """Of one recording: its speech as one part, or its portraits."""
         if self.embed is None:
@@ -146,6 +150,11 @@ class Expert(Storable):
             Thresholds.from_arrays(part("thresholds", arrays)),
             float(parameter_array(arrays["lowest_genuine"], "lowest_genuine", ())),
         )
+
+
+@cache
+def bundled_expert(trait: Trait) -> Expert:
+    return Expert.from_bytes(bundled_bytes(trait), f"the bundled {trait} expert")
 
 
 @cache

@@ -11,7 +11,7 @@ from numbers import Real
 from avbio.errors import EnrolmentError, InputError, StoredFileError
 from avbio.files import StrPath
 from avbio.identity import enrolment, logins, people
-from avbio.identity.capture import Capture, Capturer
+from avbio.identity.capture import Capture, Capturer, Probe
 from avbio.identity.database import Database
 from avbio.identity.decision import Roster, decide
 from avbio.identity.expert import TRAITS, Expert, Trait, bundled_bytes
@@ -21,6 +21,7 @@ from avbio.liveness.api import ModelChoice, load_learned_model
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
 from avbio.media import Limits, Source
 from avbio.models.calibration import checked_rate
+from avbio.models.fitted import ThresholdsChoice, load_thresholds
 from avbio.phrases.listening import Listener, RecogniserChoice, load_recogniser
 from avbio.phrases.words import draw_phrase
 
@@ -30,7 +31,7 @@ EVERYTHING = (*TRAITS, "liveness")
 _loaded: weakref.WeakValueDictionary[bytes, Expert] = weakref.WeakValueDictionary()
 
 
-def _required(require: str | Iterable[str]) -> set[str]:
+def required(require: str | Iterable[str]) -> set[str]:
     given = (
         [require]
         if isinstance(require, str) or not isinstance(require, Iterable)
@@ -50,6 +51,7 @@ class Gallery:
 
     voice, face: an `Expert` to use instead of the bundled one. A file needs it at each opening.
     model: the liveness model.
+    thresholds: fitted on your own recordings by an evaluation, to replace the models' own.
     recogniser: hears challenge phrases; see `check_liveness`.
     """
 
@@ -60,6 +62,7 @@ class Gallery:
         voice: Expert | None = None,
         face: Expert | None = None,
         model: ModelChoice = "default",
+        thresholds: ThresholdsChoice = None,
         recogniser: RecogniserChoice = None,
         limits: Limits | None = None,
         threads: int | None = None,
@@ -68,12 +71,16 @@ class Gallery:
         for trait, expert in self._given.items():
             if expert is not None and not (isinstance(expert, Expert) and expert.trait == trait):
                 raise InputError(f"{trait} must be a {trait} expert from avbio.calibrate_expert")
-        self._capture = Capturer(load_learned_model(model, "a gallery"), limits, threads)
+        loaded, fitted = load_learned_model(model, "a gallery"), load_thresholds(thresholds)
+        self._capture = Capturer(loaded, limits, threads, fitted.of("liveness", loaded.name))
         self._recogniser = recogniser
         self._database = Database(path, self._store_experts)
         self._roster: tuple[object, Roster] | None = None
         with self._database.reading() as connection:
             self._experts = {trait: self._stored_expert(connection, trait) for trait in TRAITS}
+        for trait, own in self._experts.items():
+            if curve := fitted.of(trait, own.name):
+                self._experts[trait] = replace(own, thresholds=curve)
 
     def _store_experts(self, connection: sqlite3.Connection) -> None:
         for trait, expert in self._given.items():
@@ -215,7 +222,7 @@ class Gallery:
         With "liveness" this is a login: it needs the person's challenge phrase, if they have
         ever had one, and it refuses a recording that was used before.
         """
-        traits, rate = _required(require), checked_rate(false_accept_rate)
+        traits, rate = required(require), checked_rate(false_accept_rate)
         experts, is_login = self._experts_for(traits), "liveness" in traits
         with (self._database.writing if is_login else self._database.reading)() as connection:
             people.require(connection, name)
@@ -225,8 +232,8 @@ class Gallery:
         with self._database.reading() as connection:
             people.require(connection, name)
             family = people.roster(connection, experts, name)
-        ranking = decide(family, capture, experts, is_login, rate, searched=1)
-        result = next(result for result in ranking if result.name == name)
+        _, result_of = decide(family, Probe.of(capture, experts), experts, is_login, rate, 1)
+        result = result_of(family.names.index(name))
         if challenge.failure:
             return result.refused(challenge.failure)
         if is_login and result and not self._use_once(name, capture):
@@ -255,18 +262,19 @@ class Gallery:
     ) -> Ranking:
         """A result for each person, best first. The scores are those of `verify`, and the
         threshold rises with the gallery's size, so that `false_accept_rate` holds for all of it."""
-        traits, rate = _required(require), checked_rate(false_accept_rate)
+        traits, rate = required(require), checked_rate(false_accept_rate)
         capture, cached = self._capture(probe, traits, audio, rate), self._roster
         with self._database.reading() as connection:
             revision = people.revision(connection)
             if cached is None or cached[0] != revision:
                 self._roster = cached = revision, people.roster(connection, self._experts)
-        everyone = cached[1]
-        return decide(
+        everyone, experts = cached[1], self._experts_for(traits)
+        order, result_of = decide(
             everyone,
-            capture,
-            self._experts_for(traits),
+            Probe.of(capture, experts),
+            experts,
             "liveness" in traits,
             rate,
             len(everyone.names),
         )
+        return Ranking(len(order), lambda place: result_of(order[place]))

@@ -16,11 +16,13 @@ from avbio.liveness.offset import synchronise
 from avbio.liveness.phrase import with_phrase
 from avbio.liveness.result import LivenessResult, SyncResult
 from avbio.media import Limits, Source
-from avbio.models.calibration import checked_rate
+from avbio.models.calibration import Thresholds, checked_rate
+from avbio.models.fitted import ThresholdsChoice, load_thresholds
 from avbio.models.storage import load_one_of
 from avbio.phrases.listening import Listener, RecogniserChoice
 
 DATA = Path(__file__).parent.parent / "data"
+BUNDLED = ("default", "classic")
 ModelChoice = StrPath | LivenessModel
 
 
@@ -37,7 +39,7 @@ def load_model(model: ModelChoice = "default") -> LivenessModel:
         raise InputError(
             f'model must be "default", "classic", a path or a loaded model; got {model!r}'
         )
-    if model in ("default", "classic"):
+    if model in BUNDLED:
         return _bundled(model)
     kinds: tuple[type[LivenessModel], ...] = LearnedModel, ClassicModel
     return load_one_of(model, *kinds)
@@ -50,6 +52,19 @@ def load_learned_model(model: ModelChoice, job: str) -> LearnedModel:
     return loaded
 
 
+def portable(model: ModelChoice) -> ModelChoice:
+    """For a worker: a bundled model's name, since it has its own copy, or else the loaded model."""
+    return model if model in BUNDLED else load_model(model)
+
+
+def fitted_thresholds(model: LivenessModel, choice: ThresholdsChoice) -> Thresholds | None:
+    if not (given := load_thresholds(choice)).curves:
+        return None
+    if (fitted := given.of("liveness", model.name)) is None:
+        raise InputError("these thresholds were fitted for identity, not for liveness")
+    return fitted
+
+
 def check_liveness(
     recording: Source,
     *,
@@ -58,6 +73,7 @@ def check_liveness(
     recogniser: RecogniserChoice = None,
     model: ModelChoice = "default",
     false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+    thresholds: ThresholdsChoice = None,
     limits: Limits | None = None,
     threads: int | None = None,
 ) -> LivenessResult:
@@ -68,14 +84,16 @@ def check_liveness(
     phrase: words that the speaker must say. It needs the `phrase` extra, or a `recogniser`.
     recogniser: a model's name or folder, or a function from 16 kHz samples to text.
     false_accept_rate: the largest share of dubs that may be called "live".
+    thresholds: fitted on your own recordings by `evaluate_liveness`, to replace the model's.
     threads: the most that the decoder starts; by default one a core.
     """
     loaded, rate = load_model(model), checked_rate(false_accept_rate)
+    fitted = fitted_thresholds(loaded, thresholds)
     if phrase is None:
-        return loaded.judge(observe(recording, audio, limits, threads), rate)
+        return loaded.judge(observe(recording, audio, limits, threads), rate, fitted)
     load_learned_model(loaded, "checking a phrase")
     listener, seen = Listener.of(phrase, recogniser), observe(recording, audio, limits, threads)
-    return with_phrase(loaded.judge(seen, rate), seen.sound, listener)
+    return with_phrase(loaded.judge(seen, rate, fitted), seen.sound, listener)
 
 
 def liveness_score(

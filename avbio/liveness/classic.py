@@ -81,8 +81,9 @@ class ClassicModel(LivenessModel):
         """The same model, deciding by another of the paper's four tests."""
         return replace(self, test=test)
 
-    def threshold(self, false_accept_rate: float) -> float:
-        return self.test_thresholds[self.test - 1](false_accept_rate)
+    @property
+    def own_thresholds(self) -> Thresholds:
+        return self.test_thresholds[self.test - 1]
 
     def examine(self, observation: Observation, threshold: float) -> list[Finding]:
         speech = speech_probability(mel_power(observation.sound.samples))

@@ -29,6 +29,7 @@ from avbio.models.storage import Arrays, nested, part
 
 # Devices put the sound up to a quarter of a second out of step.
 NORMAL_LAGS = np.arange(-13, 14)
+NORMAL_OFFSET_SECONDS = float(NORMAL_LAGS[-1] / VOICE_RATE)
 _SEARCHED_LAGS = np.arange(-2 * VOICE_RATE, 2 * VOICE_RATE + 1)
 _LEAST_FRAMES = LIP_RATE * 3 // 4
 # These only choose the words for a spoof: less change than the first is a mouth that holds still.
@@ -80,8 +81,9 @@ class LearnedModel(LivenessModel):
     fusion: Fusion
     thresholds: Thresholds
 
-    def threshold(self, false_accept_rate: float) -> float:
-        return self.thresholds(false_accept_rate)
+    @property
+    def own_thresholds(self) -> Thresholds:
+        return self.thresholds
 
     def in_step_ratio(self, measures: Measures, searched: int) -> float:
         """Live against dubbed, less the advantage of searching more lags than are normal."""

@@ -3,11 +3,13 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from avbio.arrays import Flags
+from avbio.liveness.glimpse import Glimpse
 from avbio.liveness.observation import Observation
 from avbio.liveness.result import REASONS, Evidence, Face, LivenessResult, describe_offset
-from avbio.models.calibration import checked_rate
+from avbio.models.calibration import Thresholds, checked_rate
 from avbio.models.storage import Storable
 
 DEFAULT_FALSE_ACCEPT_RATE = 0.01
@@ -45,22 +47,33 @@ def face_shortfall(speaking: Flags, visible: Flags) -> str | None:
 class LivenessModel(Storable):
     """Judges observed recordings. It never changes once built, so threads can share it."""
 
+    @property
     @abstractmethod
+    def own_thresholds(self) -> Thresholds: ...
+
     def threshold(self, false_accept_rate: float) -> float:
         """The least score for "live" that accepts no more than this share of dubs."""
+        return self.own_thresholds(false_accept_rate)
 
     @abstractmethod
     def examine(self, observation: Observation, threshold: float) -> list[Finding]:
         """A finding for each of the observation's tracks, of which there is at least one."""
 
+    @cached_property
+    def name(self) -> str:
+        return self.digest()
+
     def judge(
-        self, observation: Observation, false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE
+        self,
+        observation: Observation,
+        false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+        fitted: Thresholds | None = None,
     ) -> LivenessResult:
         tracks = observation.tracks
         # Each face that stays long enough to pass is one more chance for a dub to do so.
         longest = max((len(track.times) for track in tracks), default=0)
         chances = sum(len(track.times) >= (1 - _MOST_HIDDEN_SHARE) * longest for track in tracks)
-        threshold = self.threshold(checked_rate(false_accept_rate) / max(chances, 1))
+        threshold = (fitted or self.threshold)(checked_rate(false_accept_rate) / max(chances, 1))
         findings = self.examine(observation, threshold) if tracks else []
         best = max(findings, key=_rank, default=Finding("no_face"))
         verdict, message = REASONS[best.reason]
@@ -75,6 +88,7 @@ class LivenessModel(Storable):
             speaker=findings.index(best) if best.reason in _PRECEDENCE else None,
             faces=tuple(faces),
             evidence=best.evidence,
+            glimpse=Glimpse.of(tracks[findings.index(best)] if tracks else None, observation.sound),
         )
 
 

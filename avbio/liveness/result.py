@@ -1,11 +1,17 @@
 """What a liveness check returns, and every reason that it can give."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from avbio.arrays import Flags, Floats, moving_average
+from avbio.extras import require_extra
+from avbio.files import StrPath
+from avbio.liveness.glimpse import Glimpse
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Verdict = Literal["live", "spoof", "undecided"]
 
@@ -26,6 +32,10 @@ REASONS: dict[str, tuple[Verdict, str]] = {
     "loop": ("undecided", "The recording is a short piece that repeats itself."),
     "out_of_step": ("undecided", "The lips match the voice, but the sound is {lag}."),
 }
+DAMAGE = {
+    "cut_short": "The file was cut short, so only its first part was judged.",
+    "corrupt": "Parts of the file are corrupt, so only the rest was judged.",
+}
 
 
 def describe_offset(seconds: float) -> str:
@@ -42,7 +52,7 @@ class Record:
 
     def to_dict(self, details: bool = True) -> dict[str, Any]:
         """`details` are the bulky fields, which `repr` leaves out too."""
-        wanted = (item.name for item in fields(self) if details or item.repr)
+        wanted = (item.name for item in fields(self) if item.compare and (details or item.repr))
         return {name: _plain(getattr(self, name)) for name in wanted}
 
     def __eq__(self, other: object) -> bool:
@@ -100,9 +110,22 @@ class LivenessResult(Record):
     faces: tuple[Face, ...] = field(repr=False)
     evidence: Evidence = field(repr=False)
     phrase_span: tuple[float, float] | None = None  # seconds between which the phrase was heard
+    damage: str | None = None  # a key of DAMAGE, if only part of the file could be read
+    glimpse: Glimpse | None = field(default=None, repr=False, compare=False)
 
     def __bool__(self) -> bool:
         return self.verdict == "live"
+
+    def plot(self, path: StrPath | None = None, *, title: str = "") -> "Figure":
+        """One picture of the verdict and its grounds, saved to `path` if that is given. It needs
+        the `plot` extra."""
+        require_extra("plot", "matplotlib")
+        from avbio.liveness.plotting import explanation, save
+
+        figure = explanation(self, title)
+        if path is not None:
+            save(figure, path)
+        return figure
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,16 +1,27 @@
 """The one way in: any source becomes a stream of pictures and then its sound."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from typing import cast
 
 from avbio.errors import InputError, MediaError
 from avbio.media import decoding, memory, photos
 from avbio.media.container import FileSource, container_in, describe, open_window
 from avbio.media.recording import Limits, Picture, Recording, Sound
 from avbio.media.soundtrack import Soundtrack
-from avbio.threads import thread_count
+from avbio.parallel.threads import thread_count
 
 Source = FileSource | Recording
+
+
+def sources_in(files: Source | Iterable[Source]) -> list[Source]:
+    """One recording or several, as a list."""
+    many = (
+        isinstance(files, Iterable)
+        and not isinstance(files, str | bytes | bytearray | memoryview)
+        and not hasattr(files, "read")
+    )
+    return list(cast(Iterable[Source], files)) if many else [cast(Source, files)]
 
 
 class Reader:

@@ -26,7 +26,7 @@ from avbio.models.lattice import (
 )
 from avbio.models.mixture import GaussianMixture, has_converged, variance_floors
 from avbio.models.storage import Arrays, Storable, nested, part
-from avbio.threads import ordered_map
+from avbio.parallel.executors import Executor, kept, on_threads
 
 Model = TypeVar("Model", bound="CoupledHMM")
 OnIteration = Callable[[float], object]
@@ -147,13 +147,17 @@ class CoupledHMM(Storable):
         """The log-likelihood of one recording."""
         return float(self.frame_log_likelihoods(recording).sum())
 
-    def score_many(self, recordings: Iterable[Streams], *, threads: int | None = None) -> Floats:
+    def score_many(
+        self,
+        recordings: Iterable[Streams],
+        *,
+        threads: int | None = None,
+        executor: Executor | None = None,
+    ) -> Floats:
         """The log-likelihood of each recording."""
         lattice = self.lattice
         work = batches([checked_recording(one, lattice.dimensions) for one in recordings])
-        sums = ordered_map(
-            lambda b: np.add.reduceat(lattice.frame_scores(b), b.firsts), work, threads
-        )
+        sums = on_threads(lattice.scores, work, threads, executor)
         return np.concatenate([np.empty(0), *sums])
 
     def shifted_log_likelihoods(self, streams: Streams, starts: ArrayLike, n_frames: int) -> Floats:
@@ -225,6 +229,7 @@ class CoupledHMM(Storable):
         initial_states: Iterable[ArrayLike] | None = None,
         *,
         threads: int | None = None,
+        executor: Executor | None = None,
         on_iteration: OnIteration | None = None,
     ) -> Model:
         """Train from scratch. `initial_states` has a (frames, streams) guess for each recording;
@@ -248,7 +253,7 @@ class CoupledHMM(Storable):
             floors,
             self.seed,
         )
-        return self.refine(data, threads=threads, on_iteration=on_iteration)
+        return self.refine(data, threads=threads, executor=executor, on_iteration=on_iteration)
 
     def _checked_states(self, given: Iterable[ArrayLike], lengths: Integers) -> Integers:
         paths = [np.asarray(path) for path in given]
@@ -265,15 +270,18 @@ class CoupledHMM(Storable):
         n_iterations: int | None = None,
         *,
         threads: int | None = None,
+        executor: Executor | None = None,
         on_iteration: OnIteration | None = None,
     ) -> Model:
         """Run Baum-Welch on from the present parameters. Zero probabilities stay zero."""
         data = _checked_recordings(recordings, self.lattice.dimensions)
         floors = [variance_floors(stream, self.variance_floor) for stream in Batch.of(data).streams]
-        work, frames = batches(data), sum(len(recording[0]) for recording in data)
+        work = [kept(executor, batch) for batch in batches(data)]
+        frames = sum(len(recording[0]) for recording in data)
         self.history, self.converged = [], False
         for _ in range(self.n_iterations if n_iterations is None else n_iterations):
-            statistics = reduce(operator.add, ordered_map(self.lattice.statistics, work, threads))
+            parts = on_threads(self.lattice.statistics, work, threads, executor)
+            statistics = reduce(operator.add, parts)
             self._lattice = baum_welch.reestimated_lattice(self.lattice, statistics, floors)
             self.history.append(statistics.log_likelihood / frames)
             if on_iteration:
@@ -318,6 +326,7 @@ class IndependentHMM(CoupledHMM):
         n_iterations: int | None = None,
         *,
         threads: int | None = None,
+        executor: Executor | None = None,
         on_iteration: OnIteration | None = None,
     ) -> "IndependentHMM":
         data = _checked_recordings(recordings, self.lattice.dimensions)
@@ -333,6 +342,7 @@ class IndependentHMM(CoupledHMM):
                     [[one[i]] for one in data],
                     iterations,
                     threads=threads,
+                    executor=executor,
                     on_iteration=on_iteration,
                 )
             )

@@ -156,6 +156,10 @@ class Lattice:
 
         return with_enough_precision(attempt)
 
+    def scores(self, batch: Batch) -> Floats:
+        """Of each recording."""
+        return np.add.reduceat(self.frame_scores(batch), batch.firsts)
+
     def shifted_frame_scores(
         self, streams: Sequence[Floats], starts: Integers, frames: int
     ) -> Floats:

@@ -22,7 +22,7 @@ from avbio.arrays import (
 )
 from avbio.errors import InputError, NotFittedError
 from avbio.models.storage import Arrays, Storable
-from avbio.threads import ordered_map
+from avbio.parallel.threads import ordered_map
 
 # Squares of values and of precisions up to this bound, summed over any recording, fit a double.
 _LARGEST = 1e60

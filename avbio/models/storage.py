@@ -1,5 +1,6 @@
 """The model file: a NumPy .npz of plain arrays, with its kind and format version. No pickle."""
 
+import hashlib
 import io
 import zipfile
 import zlib
@@ -55,6 +56,15 @@ class Storable(ABC):
         file = io.BytesIO()
         np.savez(file, avbio_format=FORMAT_VERSION, kind=self.KIND, **self.to_arrays())
         return file.getvalue()
+
+    def digest(self) -> str:
+        """Names these parameters, however the file was packed. Fitted thresholds store it."""
+        summary = hashlib.sha256(self.KIND.encode())
+        for name, values in sorted(self.to_arrays().items()):
+            array = np.asarray(values)
+            summary.update(name.encode())
+            summary.update(array.astype("u1" if array.itemsize == 1 else "<f4").tobytes())
+        return summary.hexdigest()[:16]
 
     @classmethod
     def load(cls: type[Model], path: StrPath) -> Model:

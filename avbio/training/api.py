@@ -1,25 +1,20 @@
 """Train a liveness model, or one of avbio's experts, on folders of recordings."""
 
-import importlib.util
 from typing import Literal
 
 from avbio.arrays import positive_integer
-from avbio.errors import InputError, InstallationError
+from avbio.errors import InputError
+from avbio.extras import require_extra
 from avbio.files import StrPath
 from avbio.identity.expert import TRAITS, Expert, Trait
 from avbio.liveness.api import ModelChoice, load_learned_model
 from avbio.liveness.model import LivenessModel
+from avbio.parallel.executors import Executor
+from avbio.progress import Progress, no_progress
 from avbio.training.classic import train_classic
-from avbio.training.corpus import Progress, no_progress, read_clips
+from avbio.training.corpus import read_clips
 from avbio.training.experts import read_people
 from avbio.training.face import train_face
-
-
-def _require_torch() -> None:
-    if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
-        raise InstallationError(
-            'this recipe needs PyTorch. In avbio\'s checkout, run: pip install ".[train]"'
-        )
 
 
 def train_liveness(
@@ -30,6 +25,7 @@ def train_liveness(
     steps: int | None = None,
     seed: int = 0,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: Progress = no_progress,
 ) -> LivenessModel:
     """Train on the clips below `folder`, which has a sub-folder for each speaker.
@@ -37,22 +33,24 @@ def train_liveness(
     kind: the recipe. "default" needs the `train` extra.
     base: a model to fine-tune, instead of starting from nothing.
     steps: of the encoders' training; the time taken is about in proportion.
+    executor: reads the clips, and runs the classic recipe's Baum-Welch. It may be a Dask client.
     progress: called with a stage's name, its steps done, and its steps in all.
     """
     positive_integer(seed, "seed", least=0)
     if kind == "classic":
         if base is not None or steps is not None:
             raise InputError('base and steps apply only to kind="default"')
-        return train_classic(read_clips(folder, threads, progress), seed, threads, progress)
+        clips = read_clips(folder, threads, progress, executor)
+        return train_classic(clips, seed, threads, progress, executor)
     if kind != "default":
         raise InputError(f'kind must be "default" or "classic"; got {kind!r}')
-    _require_torch()
+    require_extra("train", "torch", "onnx")
     from avbio.training.learned import train_learned
 
     start = None if base is None else load_learned_model(base, "fine-tuning")
     steps = None if steps is None else positive_integer(steps, "steps")
     return train_learned(
-        read_clips(folder, threads, progress), start, steps, seed, threads, progress
+        read_clips(folder, threads, progress, executor), start, steps, seed, threads, progress
     ).model
 
 
@@ -62,6 +60,7 @@ def train_expert(
     steps: int | None = None,
     seed: int = 0,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: Progress = no_progress,
 ) -> Expert:
     """Train avbio's own voice or face expert on folders that have a sub-folder for each person.
@@ -73,11 +72,11 @@ def train_expert(
     positive_integer(seed, "seed", least=0)
     steps = None if steps is None else positive_integer(steps, "steps")
     if trait == "voice":
-        _require_torch()
+        require_extra("train", "torch", "onnx")
     people = [
         files
         for folder in folders
-        for files in read_people(folder, trait, threads, progress).values()
+        for files in read_people(folder, trait, threads, progress, executor).values()
     ]
     if trait == "face":
         return train_face(people, seed, threads, progress)

@@ -11,7 +11,9 @@ from avbio.features.paper import acoustic_features
 from avbio.liveness.classic import ClassicModel, HypothesisTests, paired_features
 from avbio.models import CoInertia, CoupledHMM, IndependentHMM
 from avbio.models.calibration import Calibration, Thresholds
-from avbio.training.corpus import Clip, Progress, balanced, folds, no_progress, reported
+from avbio.parallel.executors import Executor
+from avbio.progress import Progress, no_progress, reported
+from avbio.training.corpus import Clip, balanced, folds
 
 Features = Sequence[Floats]  # acoustic, visual
 
@@ -29,6 +31,7 @@ def fit_tests(
     features: Sequence[Features],
     seed: int = 0,
     threads: int | None = None,
+    executor: Executor | None = None,
 ) -> HypothesisTests:
     normalised = [[standardised(stream) for stream in pair] for pair in features]
     coinertia = CoInertia(_DIMENSIONS).fit(*map(np.concatenate, zip(*normalised, strict=True)))
@@ -39,7 +42,7 @@ def fit_tests(
     coupled = CoupledHMM(_STATES, _COMPONENTS, n_iterations=_ITERATIONS, seed=seed)
     independent = IndependentHMM(_STATES, _COMPONENTS, n_iterations=_ITERATIONS, seed=seed)
     for model in (coupled, independent):
-        model.fit(recordings, states, threads=threads)
+        model.fit(recordings, states, threads=threads, executor=executor)
     return HypothesisTests(coinertia, coupled, independent)
 
 
@@ -73,6 +76,7 @@ def train_classic(
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = no_progress,
+    executor: Executor | None = None,
 ) -> ClassicModel:
     """Fit on all the clips, and calibrate on speakers that were left out in turn."""
     rng = np.random.default_rng(seed)
@@ -81,7 +85,7 @@ def train_classic(
     splits = [*folds(clips, _FOLDS), (list(clips), [])]
     genuine, dubbed = [], []
     for training, held_out in reported(splits, len(splits), "Baum-Welch", progress):
-        tests = fit_tests([features[clip] for clip in training], seed, threads)
+        tests = fit_tests([features[clip] for clip in training], seed, threads, executor)
         for clip in held_out:
             genuine.append(joined_scores(tests, [features[clip]]))
             dubbed += [joined_scores(tests, [dub]) for dub in _dubs(clip, held_out, features, rng)]

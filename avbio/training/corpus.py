@@ -2,38 +2,26 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
-from avbio.errors import AvbioError, InputError, MissingFileError
+from avbio.errors import AvbioError, InputError
 from avbio.faces import FaceTrack
 from avbio.files import StrPath
+from avbio.folders import files_by_person
 from avbio.liveness.observation import observe
 from avbio.media import Sound
-from avbio.threads import ordered_map
+from avbio.parallel.executors import Executor, on_threads
+from avbio.progress import Progress, no_progress, reported
 
 logger = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
-Progress = Callable[[str, int, int], object]  # stage, steps done, steps in all
 
 _LEAST_FACE_SECONDS = 1.0
 _LEAST_CLIPS = 4
-
-
-def no_progress(stage: str, done: int, total: int) -> None:
-    pass
-
-
-def reported(items: Iterable[Item], total: int, stage: str, progress: Progress) -> Iterator[Item]:
-    progress(stage, 0, total)
-    for done, item in enumerate(items, 1):
-        yield item
-        progress(stage, done, total)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,43 +41,35 @@ class Clip:
         return self.span[1] - self.span[0]
 
 
-def files_by_person(folder: StrPath) -> list[tuple[str, Path]]:
-    """Every file below `folder` that is not hidden, with its person: the folder that it lies in.
-    A file directly in `folder` is a person of its own."""
-    root = Path(folder)
-    if not root.is_dir():
-        raise MissingFileError(f"{folder}: no such folder")
-    names = sorted(path.relative_to(root) for path in root.rglob("*") if path.is_file())
-    return [
-        ((name.parent if name.parent.parts else name).as_posix(), root / name)
-        for name in names
-        if not any(part.startswith(".") for part in name.parts)
-    ]
+def _read_clip(entry: tuple[str, Path]) -> Clip | str:
+    """The clip, or why it cannot be used."""
+    speaker, path = entry
+    try:
+        seen = observe(path, threads=1)
+    except AvbioError as error:
+        return str(error)
+    clip = Clip(path, speaker, seen.tracks[0], seen.sound) if seen.tracks else None
+    if clip is None or clip.seconds < _LEAST_FACE_SECONDS or not clip.sound.samples.any():
+        return "it has under a second of face with sound"
+    return clip
 
 
 def read_clips(
-    folder: StrPath, threads: int | None = None, progress: Progress = no_progress
+    folder: StrPath,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+    executor: Executor | None = None,
 ) -> list[Clip]:
     """The usable clips below `folder`. Each other file is named in a logged warning."""
-
-    def read(entry: tuple[str, Path]) -> Clip | None:
-        speaker, path = entry
-        try:
-            seen = observe(path, threads=1)
-        except AvbioError as error:
-            logger.warning("skipped %s: %s", path.name, error)
-            return None
-        clip = Clip(path, speaker, seen.tracks[0], seen.sound) if seen.tracks else None
-        if clip is None or clip.seconds < _LEAST_FACE_SECONDS or not clip.sound.samples.any():
-            logger.warning("skipped %s: it has under a second of face with sound", path)
-            return None
-        return clip
-
-    entries = files_by_person(folder)
-    outcomes = reported(
-        ordered_map(read, entries, threads), len(entries), "Reading clips", progress
-    )
-    clips = [clip for clip in outcomes if clip]
+    entries, clips = files_by_person(Path(folder).absolute()), []
+    outcomes = on_threads(_read_clip, entries, threads, executor)
+    for outcome, (_, path) in zip(
+        reported(outcomes, len(entries), "Reading clips", progress), entries, strict=True
+    ):
+        if isinstance(outcome, Clip):
+            clips.append(outcome)
+        else:
+            logger.warning("skipped %s: %s", path, outcome)
     if len(clips) < _LEAST_CLIPS:
         raise InputError(
             f"training needs at least {_LEAST_CLIPS} clips of a face speaking; "

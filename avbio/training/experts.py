@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ import numpy as np
 from avbio.arrays import Floats, unit_rows
 from avbio.errors import AvbioError, InputError
 from avbio.files import StrPath
+from avbio.folders import files_by_person
 from avbio.identity.capture import Capturer
 from avbio.identity.expert import TRAITS, Embed, Expert, Templates, Trait, embeddings, pooled
 from avbio.liveness.api import load_learned_model
 from avbio.models.calibration import Calibration, Thresholds
-from avbio.threads import ordered_map
-from avbio.training.corpus import Progress, files_by_person, no_progress, reported
+from avbio.parallel.executors import Executor, on_threads
+from avbio.progress import Progress, no_progress, reported
 
 logger = logging.getLogger(__name__)
 
@@ -32,28 +34,34 @@ _RATE_MARGIN = 0.5
 _UNLIKE_SHARE, _UNLIKE_MARGIN = 0.005, 2.0
 
 
+def _read_parts(trait: Trait, path: Path) -> list[Any] | str:
+    """What an expert embeds, or why there is nothing."""
+    try:
+        capture = Capturer(load_learned_model("default", "reading people"), threads=1)(
+            path, [trait]
+        )
+    except AvbioError as error:
+        return str(error)
+    return capture.lacks.get(trait) or capture.parts[trait]
+
+
 def read_people(
-    folder: StrPath, trait: Trait, threads: int | None = None, progress: Progress = no_progress
+    folder: StrPath,
+    trait: Trait,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+    executor: Executor | None = None,
 ) -> dict[str, list[list[Any]]]:
     """Each person's files, as the parts that an expert embeds. Others are named in a warning."""
-    capturer = Capturer(load_learned_model("default", "reading people"), threads=1)
-
-    def read(entry: tuple[str, Path]) -> list[Any] | None:
-        try:
-            capture = capturer(entry[1], [trait])
-        except AvbioError as error:
-            logger.warning("skipped %s: %s", entry[1].name, error)
-            return None
-        if trait in capture.lacks:
-            logger.warning("skipped %s: %s", entry[1], capture.lacks[trait])
-        return capture.parts.get(trait)
-
-    entries, people = files_by_person(folder), defaultdict(list)
-    outcomes = reported(
-        ordered_map(read, entries, threads), len(entries), f"Reading {trait}s", progress
-    )
-    for (person, _), parts in zip(entries, outcomes, strict=True):
-        if parts:
+    entries, people = files_by_person(Path(folder).absolute()), defaultdict(list)
+    paths = [path for _, path in entries]
+    outcomes = on_threads(partial(_read_parts, trait), paths, threads, executor)
+    for parts, (person, path) in zip(
+        reported(outcomes, len(paths), f"Reading {trait}s", progress), entries, strict=True
+    ):
+        if isinstance(parts, str):
+            logger.warning("skipped %s: %s", path, parts)
+        else:
             people[person].append(parts)
     return dict(people)
 

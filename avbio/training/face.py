@@ -11,8 +11,8 @@ from avbio.arrays import Floats, Image, unit_rows
 from avbio.faces.pose import PORTRAIT_PIXELS, warped
 from avbio.identity.expert import Expert, pooled
 from avbio.identity.face import FaceEmbedder, face_features
-from avbio.threads import ordered_map
-from avbio.training.corpus import Progress, reported
+from avbio.parallel.threads import ordered_map
+from avbio.progress import Progress, reported
 from avbio.training.experts import calibrated, require_people, trial_similarities
 
 Files = Sequence[Sequence[Image]]  # one person's; each file is its portraits

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from avbio.models.network import Network
-from avbio.threads import ordered_map
-from avbio.training.corpus import Progress
+from avbio.parallel.threads import ordered_map
+from avbio.progress import Progress
 
 Outcome = TypeVar("Outcome")
 OnStep = Callable[[], object]

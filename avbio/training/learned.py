@@ -19,8 +19,9 @@ from avbio.liveness.fusion import Fusion
 from avbio.liveness.learned import NORMAL_LAGS, LearnedModel, measure, shortfall
 from avbio.liveness.measures import ATTACKS
 from avbio.models.calibration import Calibration, Thresholds
-from avbio.threads import ordered_map
-from avbio.training.corpus import Clip, Progress, folds, reported
+from avbio.parallel.threads import ordered_map
+from avbio.progress import Progress, reported
+from avbio.training.corpus import Clip, folds
 from avbio.training.encoders import Networks, train_networks
 from avbio.training.fitting import one_thread_each, train_together
 from avbio.training.material import Material, prepare

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.arrays import Floats, moving_average
+from avbio.arrays import Floats, Image, moving_average
 from avbio.faces import FaceTrack
+from avbio.faces.pose import Pose, Surroundings
 from avbio.features.activity import speech_probability
 from avbio.features.encoder_inputs import relative_mel_power, voice_bands
-from avbio.media import SAMPLE_RATE
-from avbio.threads import ordered_map
-from avbio.training import acoustics
-from avbio.training.corpus import Clip, Progress, by_speaker, reported
-from avbio.training.filming import close_up, filmed
-from avbio.training.puppets import puppet
+from avbio.media import SAMPLE_RATE, Reader
+from avbio.parallel.threads import ordered_map
+from avbio.progress import Progress, reported
+from avbio.simulation import acoustics
+from avbio.simulation.filming import FACE_PIXELS, SIZE, Footage, filmed
+from avbio.simulation.puppets import puppet
+from avbio.training.corpus import Clip, by_speaker
 
 _SOUND_TAKES = 10
 _PUPPET_SECONDS = 3.0
@@ -36,6 +38,21 @@ def shares(clips: Sequence[Clip]) -> Floats:
     weights = np.array([clip.seconds / totals[clip.speaker] ** 0.55 for clip in clips])
     normalised: Floats = weights / weights.sum()
     return normalised
+
+
+def close_up(clip: Clip) -> Footage:
+    """The clip's face, by a camera that follows it only loosely."""
+    times, boxes = clip.track.times, moving_average(clip.track.boxes, 31)
+    frames: list[Image] = []
+    with Reader(clip.path, threads=1) as reader:
+        for picture in reader.pictures():
+            if len(frames) < len(times) and picture.seconds >= times[len(frames)]:
+                left, top, width, _ = boxes[len(frames)]
+                pose = Pose(complex(left + width / 2, top + width / 2), width)
+                frames.append(
+                    Surroundings(picture.grey, pose, FACE_PIXELS).patch(pose, (SIZE, SIZE))
+                )
+    return Footage(times, np.array(frames))
 
 
 def prepare(

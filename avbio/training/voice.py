@@ -13,9 +13,9 @@ from avbio.identity.voice import MixtureView, VoiceEmbedder, supervector
 from avbio.media import SAMPLE_RATE
 from avbio.models import GaussianMixture
 from avbio.models.discriminant import discriminant_axes
-from avbio.threads import ordered_map
-from avbio.training import acoustics
-from avbio.training.corpus import Progress, reported
+from avbio.parallel.threads import ordered_map
+from avbio.progress import Progress, reported
+from avbio.simulation import acoustics
 from avbio.training.experts import calibrated, require_people, trial_similarities
 from avbio.training.fitting import OnStep, one_thread_each, train_together
 from avbio.training.speaker_network import SpeakerNetwork, Voice, train_speaker_network

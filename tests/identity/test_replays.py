@@ -11,7 +11,7 @@ from avbio.identity import logins
 from avbio.identity.fingerprints import Soundprint
 from avbio.phrases.listening import Listener
 from avbio.phrases.words import WORDS
-from avbio.training import acoustics
+from avbio.simulation import acoustics
 
 
 def soundprint(samples):

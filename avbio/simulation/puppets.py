@@ -12,7 +12,7 @@ import numpy as np
 from avbio.arrays import Floats, Image, moving_average
 from avbio.features.encoder_inputs import MEL_RATE, relative_mel_power
 from avbio.media import Sound
-from avbio.training.filming import FACE_PIXELS, SIZE, Footage, drift
+from avbio.simulation.filming import FACE_PIXELS, SIZE, Footage, drift
 
 Rng = np.random.Generator
 Effect = Callable[[Image, float, float], Image]
@@ -117,6 +117,12 @@ def _painted_mouth(x: Floats, y: Floats, rng: Rng) -> Effect:
 
 _EFFECTS = (_whole_head, _light, _jaw, _lips, _rubber, _cut_out, _painted_mouth)
 _EFFECT_ODDS = np.array([2, 1.5, 3, 2, 1.5, 1.5, 4])
+PHOTO_ATTACKS: dict[str, list[Callable[[Floats, Floats, Rng], Effect]]] = {
+    "still photo": [],
+    "moving photo": [_whole_head, _light],
+    "warped photo": [_jaw, _lips],
+    "painted photo": [_painted_mouth],
+}
 
 
 def _drive(level: Floats, rng: Rng) -> Floats:
@@ -156,6 +162,21 @@ def _lip_line(photo: Image, rng: Rng) -> float:
     return first + float(band.mean(axis=1).argmin())
 
 
+def _grid(photo: Image, rng: Rng) -> tuple[Floats, Floats]:
+    x = (_COLUMNS - SIZE / 2) / FACE_PIXELS + rng.normal(0, 0.015)
+    return x, (_ROWS - _lip_line(photo, rng)) / FACE_PIXELS
+
+
+def _animated(images: list[Image], effects: list[Effect], loud: Floats, other: Floats) -> Image:
+    frames = []
+    for image, *drives in zip(images, loud.tolist(), other.tolist(), strict=True):
+        image = image.astype(np.float32)
+        for effect in effects:
+            image = effect(image, *drives)
+        frames.append(image.clip(0, 255).astype(np.uint8))
+    return np.array(frames)
+
+
 def puppet(footage: Footage, sound: Sound, start: float, seconds: float, rng: Rng) -> Footage:
     """Stills from the footage, animated by that stretch of its sound."""
     times = np.arange(start, start + seconds, 1 / _FRAME_RATE)
@@ -183,13 +204,15 @@ def puppet(footage: Footage, sound: Sound, start: float, seconds: float, rng: Rn
     else:
         images = [rng.choice(footage.frames)] * len(times)
         count = rng.choice(4, p=[0.08, 0.47, 0.3, 0.15])
-    x = (_COLUMNS - SIZE / 2) / FACE_PIXELS + rng.normal(0, 0.015)
-    y = (_ROWS - _lip_line(images[0], rng)) / FACE_PIXELS
+    x, y = _grid(images[0], rng)
     chosen = rng.choice(len(_EFFECTS), count, replace=False, p=_EFFECT_ODDS / _EFFECT_ODDS.sum())
-    effects, frames = [_EFFECTS[index](x, y, rng) for index in sorted(chosen, reverse=True)], []
-    for image, *drives in zip(images, loud.tolist(), other.tolist(), strict=True):
-        image = image.astype(np.float32)
-        for effect in effects:
-            image = effect(image, *drives)
-        frames.append(image.clip(0, 255).astype(np.uint8))
-    return Footage(times, np.array(frames))
+    effects = [_EFFECTS[index](x, y, rng) for index in sorted(chosen, reverse=True)]
+    return Footage(times, _animated(images, effects, loud, other))
+
+
+def photo_attack(kind: str, photo: Image, sound: Sound, seconds: float, rng: Rng) -> Footage:
+    """A (SIZE, SIZE) photo, animated in one of the PHOTO_ATTACKS ways by the sound's start."""
+    times, power = np.arange(0, seconds, 1 / _FRAME_RATE), relative_mel_power(sound.samples)
+    loud = np.interp(times, np.arange(len(power)) / MEL_RATE, _drive(power.sum(axis=1), rng))
+    effects = [effect(*_grid(photo, rng), rng) for effect in PHOTO_ATTACKS[kind]]
+    return Footage(times, _animated([photo] * len(times), effects, loud, loud))

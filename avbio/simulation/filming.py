@@ -10,12 +10,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from avbio.arrays import Floats, Image, moving_average
+from avbio.arrays import Floats, Image
 from avbio.faces import FaceTrack, track_faces
-from avbio.faces.pose import Pose, Surroundings
-from avbio.media import Picture, Reader
+from avbio.media import Picture
 from avbio.media.encoding import compressed
-from avbio.training.corpus import Clip
 
 FACE_PIXELS = 100
 SIZE = 192
@@ -27,21 +25,6 @@ class Footage:
 
     times: Floats
     frames: Image
-
-
-def close_up(clip: Clip) -> Footage:
-    """The clip's face, by a camera that follows it only loosely."""
-    times, boxes = clip.track.times, moving_average(clip.track.boxes, 31)
-    frames: list[Image] = []
-    with Reader(clip.path, threads=1) as reader:
-        for picture in reader.pictures():
-            if len(frames) < len(times) and picture.seconds >= times[len(frames)]:
-                left, top, width, _ = boxes[len(frames)]
-                pose = Pose(complex(left + width / 2, top + width / 2), width)
-                frames.append(
-                    Surroundings(picture.grey, pose, FACE_PIXELS).patch(pose, (SIZE, SIZE))
-                )
-    return Footage(times, np.array(frames))
 
 
 def drift(times: Floats, rng: np.random.Generator, fastest_hz: float = 1.5) -> Floats:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -22,6 +22,23 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
+def submitted(
+    submit: Callable[[Item], "Future[Outcome]"], items: Iterable[Item], ahead: int
+) -> Generator[tuple[Item, "Future[Outcome]"], None, None]:
+    """Each item with its future, in order. At most `ahead` more are under way, to bound memory."""
+    pending: deque[tuple[Item, Future[Outcome]]] = deque()
+    try:
+        for item in items:
+            pending.append((item, submit(item)))
+            if len(pending) > ahead:
+                yield pending.popleft()
+        while pending:
+            yield pending.popleft()
+    finally:
+        for _, future in pending:
+            future.cancel()
+
+
 def ordered_map(
     function: Callable[[Item], Outcome],
     items: Sequence[Item],
@@ -37,14 +54,9 @@ def ordered_map(
         yield from map(function, items)
         return
     pool = ThreadPoolExecutor(workers)
-    pending: deque[Future[Outcome]] = deque()  # kept short, to bound memory
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        for _, future in submitted(lambda item: pool.submit(function, item), items, 2 * workers):
+            yield future.result()
     finally:
         on_exit()
         pool.shutdown(cancel_futures=True)

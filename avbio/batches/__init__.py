@@ -1,0 +1,1 @@
+"""Check many recordings: on all cores or a cluster, into a file that can be resumed."""

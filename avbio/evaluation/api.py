@@ -1,0 +1,207 @@
+"""Evaluate liveness or identity on a folder or a list."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+from avbio.arrays import positive_integer
+from avbio.errors import InputError
+from avbio.evaluation import identity, liveness
+from avbio.evaluation.fitting import Dial
+from avbio.evaluation.lists import GENUINE, Entry, TwinsChoice, read_entries, read_twins
+from avbio.evaluation.result import Evaluation
+from avbio.evaluation.sheets import folded
+from avbio.evaluation.summary import breakdown, figures_of
+from avbio.evaluation.trials import Trial, TrialSet, two_groups
+from avbio.files import StrPath
+from avbio.identity.expert import Expert
+from avbio.identity.gallery import required
+from avbio.liveness.api import ModelChoice, load_model, portable
+from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
+from avbio.media import Limits
+from avbio.models.calibration import checked_rate
+from avbio.models.fitted import FittedThresholds
+from avbio.parallel.executors import Executor, on_processes
+from avbio.progress import Progress, no_progress, reported
+
+MAX_BREAKDOWN_VALUES = 1000
+
+
+def _named(models: object) -> dict[str, Any]:
+    if isinstance(models, Mapping):
+        named = dict(models)
+    else:
+        given: Sequence[Any] = models if isinstance(models, list | tuple) else [models]
+        named = {
+            os.fspath(model) if isinstance(model, str | os.PathLike) else f"model {number}": model
+            for number, model in enumerate(given, 1)
+        }
+    if not named:
+        raise InputError("an evaluation needs at least one model")
+    return named
+
+
+def _columns(by: str | Iterable[str], entries: Sequence[Entry]) -> list[str]:
+    known = {"person", *(name for entry in entries for name in entry.columns)}
+    columns = [folded(name) for name in ([by] if isinstance(by, str) else by)]
+    for name in columns:
+        if name not in known:
+            raise InputError(f"there is no column {name!r}; there are {', '.join(sorted(known))}")
+        if len({entry.columns.get(name, entry.person) for entry in entries}) > MAX_BREAKDOWN_VALUES:
+            raise InputError(f"the column {name!r} has over {MAX_BREAKDOWN_VALUES} values")
+    return columns
+
+
+def _evaluation(
+    about: dict[str, Any],
+    trials: Iterable[Trial],
+    groups: Mapping[str, int],
+    dials: Mapping[str, Sequence[Dial]],
+    columns: Sequence[str],
+) -> Evaluation:
+    """`dials` has each system's thresholds."""
+    grouped = [
+        t._replace(group=groups[t.person] * (groups[t.other or t.person] == groups[t.person]))
+        for t in trials
+    ]
+    task, systems = about["task"], TrialSet(grouped).split(lambda trial: trial.system)
+    figures = {
+        name: figures_of(own, task) | {"by": {c: breakdown(own, task, c) for c in columns}}
+        for name, own in systems.items()
+    }
+    # One threshold serves every system that uses its model, so it is fitted on all their trials.
+    users: dict[tuple[str, str], tuple[Dial, list[str]]] = {}
+    for name in systems:
+        for dial in dials[name]:
+            users.setdefault((dial.trait, dial.model), (dial, []))[1].append(name)
+    curves, fits = {}, []
+    for key, (dial, names) in users.items():
+        own = TrialSet([trial for name in names for trial in systems[name].trials])
+        if curve := dial.fit(own):
+            curves[key] = curve
+            found = dial.summary(own, curve, about["false_accept_rate"])
+            fits.append({"trait": dial.trait, "systems": names, **found})
+    summary = about | {"systems": figures, "thresholds": fits}
+    return Evaluation(summary, grouped, FittedThresholds(curves) if curves else None)
+
+
+def _about(task: str, source: StrPath, entries: Sequence[Entry], rate: float) -> dict[str, Any]:
+    return {
+        "task": task,
+        "source": os.path.basename(os.path.abspath(source)),
+        "files": len({entry.path for entry in entries}),
+        "people": len({entry.person for entry in entries}),
+        "false_accept_rate": rate,
+    }
+
+
+def evaluate_liveness(
+    source: StrPath,
+    *,
+    models: ModelChoice | Sequence[ModelChoice] | Mapping[str, ModelChoice] = "default",
+    by: str | Iterable[str] = (),
+    seconds: float | None = None,
+    false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+    seed: int = 0,
+    limits: Limits | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Evaluation:
+    """Measure liveness models on your own recordings.
+
+    source: a folder of genuine clips with a sub-folder for each speaker, or a CSV list with the
+        columns "file" and "label". If every clip is genuine, dubs and photos are made of them.
+    models: one or several, to compare.
+    by: columns of the list, or "person", to break the figures down by.
+    seconds: cut genuine clips into trials of this length.
+    """
+    rate, entries = checked_rate(false_accept_rate), read_entries(source, "liveness")
+    chosen: dict[str, ModelChoice] = {name: portable(m) for name, m in _named(models).items()}
+    columns, labels = _columns(by, entries), {entry.label for entry in entries}
+    if GENUINE not in labels:
+        raise InputError(f'{source} has no row with the label "genuine", only {sorted(labels)}')
+    builds = labels == {GENUINE} and not any(entry.audio for entry in entries)
+    if seconds is not None and not (
+        builds and isinstance(seconds, Real) and 1 <= seconds < math.inf
+    ):
+        raise InputError("seconds must be 1 or more, and applies only when every clip is genuine")
+    protocol = liveness.Protocol(chosen, rate, limits, seconds, positive_integer(seed, "seed", 0))
+    bundles = (liveness.bundles_by_person if builds else liveness.bundles_by_file)(entries)
+    job = protocol.built if builds else protocol.labelled
+    made = on_processes(job, bundles, workers, executor, protocol.lost)
+    trials = [t for each in reported(made, len(bundles), "Scoring", progress) for t in each]
+    loaded = {name: load_model(model) for name, model in chosen.items()}
+    dials = {name: [Dial("liveness", m.name, m.own_thresholds)] for name, m in loaded.items()}
+    about = _about("liveness", source, entries, rate) | {"simulated_attacks": builds}
+    return _evaluation(about, trials, two_groups(e.person for e in entries), dials, columns)
+
+
+ExpertsChoice = StrPath | Expert | Sequence[Expert]
+
+
+def _experts(choice: ExpertsChoice) -> identity.Experts:
+    if isinstance(choice, str | os.PathLike):
+        given = [] if choice == "default" else [Expert.load(choice)]
+    else:
+        given = list(choice) if isinstance(choice, list | tuple) else [choice]  # type: ignore[list-item]
+    if not all(isinstance(expert, Expert) and expert.embed for expert in given):
+        raise InputError('an identity model must be "default", or experts with their functions')
+    return {expert.trait: expert for expert in given}
+
+
+def evaluate_identity(
+    source: StrPath,
+    *,
+    twins: TwinsChoice = None,
+    require: str | Iterable[str] | None = None,
+    models: ExpertsChoice | Sequence[ExpertsChoice] | Mapping[str, ExpertsChoice] = "default",
+    by: str | Iterable[str] = (),
+    false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+    seed: int = 0,
+    limits: Limits | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Evaluation:
+    """Measure voice and face experts on your own people.
+
+    source: a folder with a sub-folder for each person, or a CSV list with the columns "file" and
+        "person", and optionally "role" and "twin".
+    twins: pairs of names, or a CSV list with the columns "person" and "twin".
+    require: as for `Gallery.verify`. By default, all that each probe's kind of file can show.
+    models: to compare. Each is "default", or an expert or its path, which replaces that trait's.
+    """
+    rate, entries = checked_rate(false_accept_rate), read_entries(source, "identity")
+    columns, pairs = _columns(by, entries), read_twins(twins, entries)
+    positive_integer(seed, "seed", least=0)
+    systems = {name: _experts(choice) for name, choice in _named(models).items()}
+    traits = None if require is None else required(require)
+    embedder, enrols = (
+        identity.Embedder(systems, traits, rate, limits),
+        identity.enrolment_entries(entries),
+    )
+    tasks = [(entry, entry in enrols) for entry in entries]
+    built_in = all(expert.is_built_in for own in systems.values() for expert in own.values())
+    made = on_processes(embedder, tasks, workers, executor, embedder.lost, built_in)
+    files = dict(zip(entries, reported(made, len(tasks), "Reading", progress), strict=True))
+    enrolled, probes = (
+        {e: f for e, f in files.items() if (e in enrols) == w} for w in (True, False)
+    )
+    trials, dials = [], {}
+    for name, own in systems.items():
+        experts = identity.with_bundled(own).values()
+        found = list(identity.identity_trials(embedder, name, enrolled, probes, pairs, seed))
+        trials += found
+        for system in {trial.system for trial in found}:
+            used = [expert for expert in experts if expert.trait in system.removeprefix(name)]
+            dials[system] = [Dial(each.trait, each.name, each.thresholds) for each in used]
+    about = _about("identity", source, entries, rate) | {
+        "enrolment_files": len(enrolled),
+        "not_enrolled": {entry.name: f.failure for entry, f in enrolled.items() if f.failure},
+    }
+    return _evaluation(
+        about, trials, two_groups((e.person for e in entries), pairs), dials, columns
+    )

@@ -1,0 +1,153 @@
+"""The recordings to evaluate on, from a folder or from a user's list."""
+
+import difflib
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from avbio.errors import InputError
+from avbio.evaluation.sheets import Row, folded, read_sheet
+from avbio.files import StrPath
+from avbio.folders import files_by_person
+
+GENUINE = "genuine"
+_COLUMNS = {
+    "file": (
+        "path",
+        "filename",
+        "file name",
+        "file path",
+        "filepath",
+        "video",
+        "clip",
+        "recording",
+    ),
+    "person": ("speaker", "subject", "identity", "person id", "speaker id", "subject id", "name"),
+    "label": ("kind", "class", "type", "truth"),
+    "audio": ("sound", "soundtrack"),
+    "twin": ("twin of", "sibling"),
+    "role": ("use",),
+}
+_GENUINE_LABELS = ("genuine", "live", "real", "bona fide", "bonafide", "authentic")
+# These mean genuine in some data sets, and an attack in others.
+_UNCLEAR_LABELS = ("true", "false", "yes", "no", "y", "n", "positive", "negative", "n/a", "na")
+_ROLES = {
+    **dict.fromkeys(("enrol", "enroll", "enrolment", "enrollment", "gallery"), "enrol"),
+    **dict.fromkeys(("probe", "test"), "probe"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    name: str  # as the user knows it
+    path: Path  # absolute
+    person: str
+    label: str = GENUINE
+    audio: Path | None = None
+    role: str = ""  # "enrol" or "probe", if the list says
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+
+def _path(row: Row, column: str, base: Path) -> Path:
+    """Lists travel between systems, which differ in their slashes and in how they spell accents."""
+    text = row.needed(column)
+    slashed = text.replace("\\", "/")
+    for spelling in (text, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))):
+        if os.path.isfile(base / spelling):
+            return (base / spelling).resolve()
+    raise row.error(f"there is no file {text!r}; paths start from the list's own folder")
+
+
+def _label(row: Row) -> str:
+    label = folded(row.needed("label"))
+    if label in _GENUINE_LABELS:
+        return GENUINE
+    close = difflib.get_close_matches(label, _GENUINE_LABELS, cutoff=0.8)
+    mistyped = close and not label.startswith(("un", "in", "no"))
+    if mistyped or label in _UNCLEAR_LABELS or not any(map(str.isalpha, label)):
+        raise row.error(
+            f'the label {row.cells["label"]!r} is unclear; write "genuine", or the kind of attack'
+        )
+    return label
+
+
+def _role(row: Row) -> str:
+    if "role" not in row.cells:
+        return ""
+    if (role := _ROLES.get(folded(row.needed("role")))) is None:
+        raise row.error(f'the role must be "enrol" or "probe"; got {row.cells["role"]!r}')
+    return role
+
+
+def _listed(path: StrPath, required: tuple[str, ...]) -> list[Entry]:
+    rows, base = read_sheet(path, _COLUMNS, required), Path(path).absolute().parent
+    spellings: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    entries: dict[tuple[Path, Path | None], tuple[Entry, Row]] = {}
+    for row in rows:
+        # "iPhone" and "iphone" are one device, under the spelling that came first.
+        columns = {
+            name: spellings[name].setdefault(" ".join(value.casefold().split()), value)
+            for name, value in row.cells.items()
+            if name not in ("file", "audio")
+        }
+        file, is_liveness = _path(row, "file", base), "label" in required
+        audio = _path(row, "audio", base) if is_liveness and row.cells.get("audio") else None
+        if "person" in row.cells:
+            row.needed("person")
+        name = row.cells["file"].replace("\\", "/")
+        entry = Entry(
+            name=name,
+            path=file,
+            person=columns.pop("person", name),
+            label=_label(row) if is_liveness else GENUINE,
+            audio=audio,
+            role="" if is_liveness else _role(row),
+            columns={k: v for k, v in columns.items() if k != ("label" if is_liveness else "role")}
+            | ({"audio": row.cells["audio"]} if audio else {}),
+        )
+        if (file, audio) in entries:
+            line = entries[file, audio][1].place.rpartition(", ")[2]
+            raise row.error(f"{name!r} is already on {line}")
+        entries[file, audio] = entry, row
+    return [entry for entry, _ in entries.values()]
+
+
+def read_entries(source: StrPath, task: str) -> list[Entry]:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"an evaluation needs the path of a folder or a list; got {source!r}")
+    if not os.path.isdir(source):
+        return _listed(source, ("file", "label" if task == "liveness" else "person"))
+    if not (files := files_by_person(source)):
+        raise InputError(f"{source} holds no recordings")
+    return [Entry(path.relative_to(source).as_posix(), path.absolute(), p) for p, path in files]
+
+
+TwinsChoice = StrPath | Iterable[tuple[str, str]] | None
+
+
+def read_twins(choice: TwinsChoice, entries: list[Entry]) -> set[tuple[str, str]]:
+    """Each pair both ways round: those that are given, and those in the list's "twin" column."""
+    pairs = [(f"the row of {e.name}", e.person, e.columns.get("twin", "")) for e in entries]
+    if isinstance(choice, str | os.PathLike):
+        rows = read_sheet(choice, _COLUMNS, ("person", "twin"))
+        pairs += [(row.place, row.needed("person"), row.cells["twin"]) for row in rows]
+    else:
+        for pair in choice or ():
+            if isinstance(pair, str) or len(pair) != 2:
+                raise InputError(f"twins must be pairs of names, or a list's path; got {pair!r}")
+            pairs.append(("twins", *pair))
+    people = {e.person.casefold(): e.person for e in entries} | {
+        e.person: e.person for e in entries
+    }
+    twins = set()
+    for place, *names in (pair for pair in pairs if pair[2]):
+        first, second = (people.get(name) or people.get(name.casefold()) for name in names)
+        if first is None or second is None:
+            raise InputError(f"{place}: {names[first is not None]!r} has no recordings")
+        if first == second:
+            raise InputError(f"{place}: {first!r} cannot be their own twin")
+        twins |= {(first, second), (second, first)}
+    return twins

@@ -1,0 +1,178 @@
+"""Liveness trials: the paper's protocol from genuine clips, or a user's own labelled files."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from avbio.errors import AvbioError, MediaError
+from avbio.evaluation.lists import GENUINE, Entry
+from avbio.evaluation.trials import Trial
+from avbio.faces import FaceTrack, track_faces
+from avbio.liveness.api import ModelChoice, load_model
+from avbio.liveness.observation import Observation, observe
+from avbio.media import SAMPLE_RATE, Limits, Reader, Sound
+from avbio.simulation.filming import SIZE, filmed
+from avbio.simulation.puppets import PHOTO_ATTACKS, photo_attack
+
+# A person's clips are dubbed with each other in bundles of this many, which are held in memory.
+_BUNDLE_CLIPS = 8
+_DUBS = 3  # for each genuine trial
+_PHOTO_SECONDS = 6.0
+_FILMING_TRIES = 3
+
+Bundle = Sequence[Entry]
+
+
+def bundles_by_person(entries: Sequence[Entry]) -> list[Bundle]:
+    people = defaultdict(list)
+    for entry in entries:
+        people[entry.person].append(entry)
+    counts = {person: -(-len(own) // _BUNDLE_CLIPS) for person, own in people.items()}
+    return [own[i :: counts[p]] for p, own in people.items() for i in range(counts[p])]
+
+
+def bundles_by_file(entries: Sequence[Entry]) -> list[Bundle]:
+    """Rows that share a file, as picture or as sound, go together, so that it is decoded once."""
+    leaders: dict[Path, Path] = {}
+
+    def leader(path: Path) -> Path:
+        while (above := leaders.setdefault(path, path)) != path:
+            leaders[path] = leaders[above]
+            path = above
+        return path
+
+    for entry in entries:
+        leaders[leader(entry.audio or entry.path)] = leader(entry.path)
+    bundles = defaultdict(list)
+    for entry in entries:
+        bundles[leader(entry.path)].append(entry)
+    return list(bundles.values())
+
+
+def _part(seen: Observation, start: float, seconds: float) -> Observation:
+    tracks = []
+    for track in seen.tracks:
+        rows = slice(*np.searchsorted(track.times, [start, start + seconds]))
+        if len(times := track.times[rows] - start):
+            tracks.append(FaceTrack(times, track.boxes[rows], track.crops[rows], track.portraits))
+    samples = seen.sound.samples[round(start * SAMPLE_RATE) :][: round(seconds * SAMPLE_RATE)]
+    return Observation(tracks, Sound(samples))
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Turns a bundle into trials. It can be sent to a worker."""
+
+    models: Mapping[str, ModelChoice]
+    rate: float
+    limits: Limits | None
+    seconds: float | None = None
+    seed: int = 0
+
+    def _trials(
+        self, entry: Entry, kind: str, seen: Observation | Exception, against: str = ""
+    ) -> Iterator[Trial]:
+        for name, model in self.models.items():
+            if isinstance(seen, Exception):
+                outcome: tuple[str, float | None, str] = "error", None, str(seen)
+            else:
+                result = load_model(model).judge(seen, self.rate)
+                outcome = result.verdict, result.score, result.reason
+            yield Trial(
+                name, kind, entry.name, entry.person, against, *outcome, columns=entry.columns
+            )
+
+    def lost(self, bundle: Bundle, error: Exception) -> list[Trial]:
+        return [trial for entry in bundle for trial in self._trials(entry, entry.label, error)]
+
+    def labelled(self, bundle: Bundle) -> list[Trial]:
+        shown = {entry.path for entry in bundle}
+
+        @cache
+        def read(path: Path) -> tuple[list[FaceTrack], Sound | AvbioError] | AvbioError:
+            try:
+                with Reader(path, limits=self.limits, threads=1) as reader:
+                    tracks = track_faces(reader.pictures(), self.limits) if path in shown else []
+                    try:
+                        return tracks, reader.sound()
+                    except MediaError as error:  # its picture can still go with another's sound
+                        return tracks, error
+            except AvbioError as error:
+                return error
+
+        def paired(entry: Entry) -> Observation | Exception:
+            picture, sound = read(entry.path), read(entry.audio or entry.path)
+            if isinstance(picture, Exception):
+                return picture
+            heard = sound if isinstance(sound, Exception) else sound[1]
+            return heard if isinstance(heard, Exception) else Observation(picture[0], heard)
+
+        return [
+            trial
+            for entry in bundle
+            for trial in self._trials(
+                entry, entry.label, paired(entry), entry.columns.get("audio", "")
+            )
+        ]
+
+    def built(self, bundle: Bundle) -> list[Trial]:
+        """Each clip as it is and with the person's other speech, and photos made from one."""
+        trials: list[Trial] = []
+        clips: list[tuple[Entry, Observation]] = []
+        for entry in bundle:
+            try:
+                clips += self._windows(entry, observe(entry.path, limits=self.limits, threads=1))
+            except AvbioError as error:
+                trials += self._trials(entry, GENUINE, error)
+        rng = np.random.default_rng([self.seed, zlib.crc32(ascii(bundle[0].name).encode())])
+        for entry, seen in clips:
+            trials += self._trials(entry, GENUINE, seen)
+            for name, sound in _dubs(entry, seen, clips, rng):
+                trials += self._trials(entry, "dub", Observation(seen.tracks, sound), name)
+        for entry, seen in [clip for clip in clips if clip[1].tracks][:1]:
+            for kind in PHOTO_ATTACKS:
+                trials += self._trials(entry, kind, _photo(kind, seen, rng))
+        return trials
+
+    def _windows(self, entry: Entry, seen: Observation) -> list[tuple[Entry, Observation]]:
+        if self.seconds is None or seen.sound.seconds <= self.seconds:
+            return [(entry, seen)]
+        count = int(seen.sound.seconds / self.seconds)
+        return [
+            (
+                replace(entry, name=f"{entry.name} at {start:.1f} s"),
+                _part(seen, start, self.seconds),
+            )
+            for start in np.linspace(0, seen.sound.seconds - self.seconds, count)
+        ]
+
+
+def _dubs(
+    entry: Entry,
+    seen: Observation,
+    clips: Sequence[tuple[Entry, Observation]],
+    rng: np.random.Generator,
+) -> Iterator[tuple[str, Sound]]:
+    """Other clips' sound, no longer than this picture. With no other clip, its own, rotated."""
+    own, others = seen.sound.samples, [clip for clip in clips if clip[0] is not entry]
+    for index in rng.permutation(len(others))[:_DUBS]:
+        yield others[index][0].name, Sound(others[index][1].sound.samples[: len(own)])
+    for share in () if others else np.linspace(0.35, 0.65, _DUBS):
+        name = f"its own sound, moved by {share * seen.sound.seconds:.1f} s"
+        yield name, Sound(np.roll(own, round(share * len(own))))
+
+
+def _photo(kind: str, seen: Observation, rng: np.random.Generator) -> Observation:
+    portrait = max(seen.tracks[0].portraits, key=lambda each: each.votes).image
+    border = (SIZE - len(portrait)) // 2
+    photo = cv2.copyMakeBorder(portrait, border, border, border, border, cv2.BORDER_REPLICATE)
+    sound = Sound(seen.sound.samples[: round(_PHOTO_SECONDS * SAMPLE_RATE)])
+    footage = photo_attack(kind, photo, sound, max(sound.seconds, 0.5), rng)
+    tracks = (filmed(footage, rng) for _ in range(_FILMING_TRIES))
+    return Observation([track] if (track := next(filter(None, tracks), None)) else [], sound)

@@ -1,0 +1,1 @@
+"""Simulated cameras, rooms and photo attacks, for training and for evaluation."""
