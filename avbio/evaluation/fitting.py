@@ -9,7 +9,7 @@ import numpy as np
 from avbio.evaluation import rates
 from avbio.evaluation.lists import GENUINE
 from avbio.evaluation.trials import TrialSet
-from avbio.models.calibration import Thresholds
+from avbio.models.calibration import FEW_PEOPLE_MARGIN, Thresholds
 
 # A user's attacks may all be easy ones. So a fitted threshold never lets through more than this
 # many times the rate of the attacks that the model's own threshold was measured on.
@@ -38,7 +38,7 @@ class Dial:
         if sum(map(len, judged)) < _LEAST_TRIALS:
             return None
         groups = [each for each in judged if len(each) >= _LEAST_TRIALS]
-        fitted = Thresholds.fit(*groups, np.concatenate(judged))
+        fitted = Thresholds.fit(*groups, np.concatenate(judged), margin=FEW_PEOPLE_MARGIN)
         floors = [self.own(min(_MOST_LOOSENING * rate, 0.5)) for rate in fitted.rates]
         return Thresholds(fitted.rates, np.maximum(fitted.scores, floors))
 

@@ -17,7 +17,7 @@ _HEAD = """<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; color: #27303f; background: #fff;
-  max-width: 980px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+  max-width: 1100px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
 h2 { border-top: 1px solid #ccd; padding-top: .8em; margin-top: 1.6em }
 .table { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
@@ -160,7 +160,7 @@ def _thresholds(summary: Mapping[str, Any]) -> Iterator[str]:
         "<p>The figures above use each model's own threshold. To use the fitted one, pass "
         "<code>--thresholds thresholds.npz</code> to <code>avbio check</code> or <code>avbio "
         "verify</code>. The last two columns show what to expect of it: they come from fitting on "
-        "half of the people and testing on the others, which errs on the strict side.</p>"
+        "half of the people and testing on the others.</p>"
     )
     rows = []
     for fit in summary["thresholds"]:
@@ -186,7 +186,7 @@ def _sections(summary: Mapping[str, Any], trials: Sequence[Trial]) -> Iterator[s
         yield (
             '<p class="note">The attacks were made from the genuine clips. A dub has other speech '
             "by the same person. The photos are animated in ways that the default model was "
-            "trained against, so real ones may do better.</p>"
+            "trained against, so other attacks may get through more often.</p>"
         )
     systems = TrialSet(trials).split(lambda trial: trial.system)
     if len(systems) > 1:

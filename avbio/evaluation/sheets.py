@@ -50,10 +50,14 @@ def _text(path: StrPath) -> str:
 
 def _records(text: str, separator: str) -> Iterator[Record]:
     """Each row that has anything in it."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    lines = io.StringIO(text, newline=None).readlines()
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
+            # The reader would take the rest of the file for that cell, and so lose its rows.
+            if reader.line_num > line and "".join(lines[line - 1 : reader.line_num]).count('"') % 2:
+                raise csv.Error
             if any(cells := [cell.strip() for cell in cells]):
                 yield line, cells
             line = reader.line_num + 1

@@ -16,6 +16,12 @@ from avbio.liveness.result import LivenessResult, describe_offset
 _GOOD, _BAD, _UNSURE, _INK, _FAINT = "#00795c", "#c2410c", "#8a6d00", "#27303f", "#e3e6eb"
 _COLOURS = {"live": _GOOD, "spoof": _BAD, "undecided": _UNSURE}
 _CHANCE = 2.6  # unrelated lips and sound stay within this 19 times in 20
+# Where the curves alone would suggest another verdict.
+_HINTS = {
+    "animated_photo": "A photo that is moved by the sound can still be in step with it.",
+    "partial_match": "One stretch matches too little, or does not look like a real mouth.",
+    "out_of_step": "That is further than devices put it.",
+}
 _FORMATS = (".png", ".svg", ".pdf")
 
 
@@ -73,6 +79,8 @@ def _over_time(axes: Axes, result: LivenessResult, glimpse: Glimpse) -> None:
         )
     axes.plot(times, np.where(evidence.in_sight > 0, match, np.nan), color=_INK, linewidth=1.2)
     axes.set_ylabel("Match")
+    if chance:
+        axes.set_ylim(top=max(axes.get_ylim()[1], 2.5 * chance))
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False, fontsize=8)
 
 
@@ -91,7 +99,8 @@ def _over_offsets(axes: Axes, result: LivenessResult) -> None:
         label = f"Best: sound {describe_offset(result.offset)}"
         axes.plot(result.offset, peak, "o", color=_COLOURS[result.verdict], label=label)
     axes.set(xlabel="Seconds that the sound is early (-) or late (+)", ylabel="Match")
-    axes.margins(x=0, y=0.3)
+    axes.margins(x=0)
+    axes.set_ylim(top=max(1.2 * evidence.offset_match.max(), 4 * _CHANCE))
     axes.legend(loc="upper left", frameon=False, fontsize=8)
 
 
@@ -118,11 +127,12 @@ def explanation(result: LivenessResult, title: str = "") -> Figure:
         raise InputError("this result keeps nothing of its recording to draw")
     figure, colour = Figure((10, 7.6), dpi=110, facecolor="white"), _COLOURS[result.verdict]
     figure.text(0.07, 0.945, result.verdict.upper(), fontsize=22, weight="bold", color=colour)
+    message = textwrap.fill(f"{result.message} {_HINTS.get(result.reason, '')}", 110)
     name = title if len(title) <= 70 else f"{title[:34]}…{title[-34:]}"
     figure.text(0.97, 0.95, name, ha="right", color="#667", parse_math=False, usetex=False)
-    figure.text(0.07, 0.925, textwrap.fill(result.message, 105), fontsize=11, color=_INK, va="top")
+    figure.text(0.07, 0.925, message, fontsize=11, color=_INK, va="top")
     faces = len(result.faces)
-    whose = f"The mouth of the best-matching of {faces} faces" if faces > 1 else "The mouth"
+    whose = f"The mouth that was judged, of {faces} faces" if faces > 1 else "The mouth"
     _mouths(_panel(figure, (0.07, 0.765, 0.9, 0.068), whose), glimpse)
     heard = "The sound (dark where it is speech)" if len(result.evidence.times) else "The sound"
     _sound(_panel(figure, (0.07, 0.63, 0.9, 0.085), heard), result, glimpse)

@@ -16,6 +16,8 @@ _NEWTON_STEPS = 50
 # A rate is read off the attack scores only where at least this many of them lie above it.
 _LEAST_TAIL_TRIALS = 7
 _TAIL_POINTS = 24
+# With trials from few people, thresholds aim at this share of the rate that is asked for.
+FEW_PEOPLE_MARGIN = 0.5
 
 
 def checked_rate(rate: object) -> float:

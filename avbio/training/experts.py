@@ -18,7 +18,7 @@ from avbio.folders import files_by_person
 from avbio.identity.capture import Capturer
 from avbio.identity.expert import TRAITS, Embed, Expert, Templates, Trait, embeddings, pooled
 from avbio.liveness.api import load_learned_model
-from avbio.models.calibration import Calibration, Thresholds
+from avbio.models.calibration import FEW_PEOPLE_MARGIN, Calibration, Thresholds
 from avbio.parallel.executors import Executor, on_threads
 from avbio.progress import Progress, no_progress, reported
 
@@ -27,8 +27,6 @@ logger = logging.getLogger(__name__)
 _LEAST_PEOPLE = 8
 _ENROLLED_FILES = (1, 2, 5)
 _ENROLMENTS = 4  # of each size, for each person
-# The trials come from few people, so thresholds aim at this share of the rate that is asked for.
-_RATE_MARGIN = 0.5
 # Enrolment is refused this far below the score that 1 in 200 pairs of one person's files falls
 # under.
 _UNLIKE_SHARE, _UNLIKE_MARGIN = 0.005, 2.0
@@ -123,7 +121,7 @@ def calibrated(
         for kind in ([each.genuine for each in trials], [each.impostor for each in trials])
     )
     calibration = Calibration.fit(np.vstack(genuine), np.vstack(impostor), ridge=1e-4)
-    thresholds = Thresholds.fit(*map(calibration, impostor), margin=_RATE_MARGIN)
+    thresholds = Thresholds.fit(*map(calibration, impostor), margin=FEW_PEOPLE_MARGIN)
     lowest = min(float(np.quantile(calibration(genuine[0]), _UNLIKE_SHARE)), 0) - _UNLIKE_MARGIN
     stored = cohort.astype(np.float16).astype(np.float32)  # as its file will hold it
     return Expert(trait, name, embed, centre, stored, calibration, thresholds, lowest)

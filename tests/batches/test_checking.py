@@ -1,0 +1,106 @@
+import csv
+import os
+import signal
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+
+import psutil
+import pytest
+from clips import DEMO, FPS, RATE, demo_frames, demo_samples, encode
+
+import avbio
+
+NAMES = ["=1+1.mkv", "b\nc.mkv", "deep/é;.mkv", "x.mkv", "y.mkv", "z.mp4"]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "deep").mkdir()
+    for number, name in enumerate(NAMES[:-1]):
+        sound = demo_samples()[(4 - number % 2 * 3) * RATE :][: 3 * RATE]
+        (tmp_path / name).write_bytes(encode(demo_frames()[4 * FPS : 7 * FPS], sound))
+    for name in ("z.mp4", ".hidden", "notes.txt"):
+        (tmp_path / name).write_text("text")
+    return "."
+
+
+def test_every_way_of_running_gives_the_same_results(folder):
+    serial = avbio.check_many(folder, workers=1)
+    assert [(each.file, each.verdict) for each in serial] == list(
+        zip(NAMES, ["live", "spoof", "live", "spoof", "live", "error"], strict=True)
+    )
+    assert [bool(each) for each in serial] == [True, False, True, False, True, False]
+    assert serial[0].score == avbio.liveness_score(NAMES[0])
+    assert serial[-1].message.startswith("z.mp4 is not a video")
+    assert avbio.check_many(folder, workers=2, model=avbio.load_model()) == serial
+    for pool in (ThreadPoolExecutor(2), ProcessPoolExecutor(2, get_context("spawn"))):
+        with pool:
+            assert avbio.check_many(folder, executor=pool) == serial
+
+
+def test_recordings_in_memory_and_whole_results():
+    with open(DEMO, "rb") as file:
+        checked = avbio.check_many([DEMO.read_bytes(), file], details=True, workers=1)
+    assert [(each.file, each.result) for each in checked] == [
+        (name, avbio.check_liveness(DEMO)) for name in ("#0", "#1")
+    ]
+
+
+def test_a_worker_that_dies_costs_one_file(folder):
+    others = set(psutil.Process().children())
+
+    def kill_one(stage, done, total):
+        if done == 1:
+            (set(psutil.Process().children()) - others).pop().send_signal(signal.SIGKILL)
+
+    checked = avbio.check_many(NAMES[:5] * 3, workers=2, progress=kill_one)
+    lost = [each for each in checked if each.verdict == "error"]
+    assert (len(checked), [each.reason for each in lost]) == (15, ["WorkerError"])
+    assert set(psutil.Process().children()) <= others
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.CSV"])
+def test_an_interrupted_batch_goes_on_where_it_stopped(folder, output, monkeypatch):
+    def interrupt(stage, done, total):
+        if done == 4:
+            raise KeyboardInterrupt
+
+    whole = avbio.check_many(folder, workers=1)
+    with pytest.raises(KeyboardInterrupt):
+        avbio.check_many(folder, output=output, workers=1, progress=interrupt)
+    os.truncate(output, os.path.getsize(output) - 9)  # the fourth line is torn
+    os.utime(NAMES[0], (0, 0))
+    with pytest.raises(avbio.FileAccessError, match="--resume"):
+        avbio.check_many(folder, output=output)
+    with pytest.raises(avbio.InputError, match="other settings"):
+        avbio.check_many(folder, output=output, resume=True, false_accept_rate=0.1)
+    redone = []
+
+    def counted(source, **options):
+        redone.append(os.path.basename(source))
+        return avbio.check_liveness(source, **options)
+
+    monkeypatch.setattr("avbio.batches.checking.check_liveness", counted)
+    assert avbio.check_many(folder, output=output, resume=True, workers=1) == whole
+    assert redone == [NAMES[0], *NAMES[3:]]
+    with open(output, newline="", encoding="utf-8") as file:
+        assert len(list(csv.DictReader(file) if "CSV" in output else file)) == len(NAMES)
+
+
+@pytest.mark.parametrize("text", ["a,b\n1,2\n", '{"mine": 1}\n', "one line"])
+@pytest.mark.parametrize("name", ["mine.csv", "mine.jsonl"])
+def test_resuming_never_rewrites_someone_elses_file(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(avbio.InputError, match="cannot be resumed"):
+        avbio.check_many(DEMO, output=tmp_path / name, resume=True)
+    assert (tmp_path / name).read_text() == text
+
+
+def test_the_command_streams_csv_in_which_names_stay_text(folder, cli):
+    ran = cli("check", folder, "--csv")
+    rows = list(csv.DictReader(ran.out.splitlines(keepends=True)))
+    assert (ran.code, [row["file"] for row in rows]) == (2, ["'=1+1.mkv", *NAMES[1:]])
+    assert float(rows[1]["score"]) < 0
+    ran = cli("check", *NAMES[:2], "-o", "out.jsonl", "--threads", 1)
+    assert (ran.code, ran.out) == (1, "Wrote out.jsonl: 1 live, 1 spoof\n")

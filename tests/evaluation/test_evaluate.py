@@ -1,0 +1,163 @@
+import csv
+import json
+from collections import Counter
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from clips import DEMO, FPS, RATE, demo_frames, demo_samples, encode
+from people import photo, voice
+
+import avbio
+from avbio.evaluation.fitting import Dial
+from avbio.evaluation.trials import Trial, TrialSet
+from avbio.media import Reader
+from avbio.models.calibration import Thresholds
+
+FORMULA, MARKUP = "=1+1", "<b>x<b>"
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    root = tmp_path_factory.mktemp("clips")
+    for person in (FORMULA, MARKUP):
+        (root / person).mkdir()
+        for start in (0, 4):
+            frames, samples = demo_frames()[start * FPS :], demo_samples()[start * RATE :]
+            data = encode(frames[: 4 * FPS], samples[: 4 * RATE])
+            (root / person / f"{start}.mkv").write_bytes(data)
+    (root / FORMULA / "broken.mp4").write_bytes(b"nothing")
+    (root / FORMULA / "notes.txt").write_text("not a recording")
+    return root
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    counts, enter = Counter(), Reader.__enter__
+
+    def counting(reader):
+        counts[reader.name] += 1
+        return enter(reader)
+
+    monkeypatch.setattr(Reader, "__enter__", counting)
+    return counts
+
+
+def tags_and_text(path):
+    parser, tags, texts = HTMLParser(), [], []
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = texts.append
+    parser.feed(path.read_text("utf-8"))
+    return tags, texts
+
+
+def test_a_folder_gives_the_papers_protocol_and_photos_from_one_decode(clips, opened):
+    evaluation = avbio.evaluate_liveness(clips, models=["default", "classic"], workers=1)
+    assert list(opened.values()) == [1] * 5
+    figures = evaluation.summary["systems"]["default"]
+    assert [figures["genuine"][name] for name in ("trials", "accepted", "errors")] == [5, 4, 1]
+    assert figures["genuine"]["false_reject_rate"]["rate"] == figures["iso_30107_3"]["bpnrr"] == 0.2
+    assert {kind: (own["trials"], own["accepted"]) for kind, own in figures["attacks"].items()} == {
+        "dub": (4, 0),
+        **{f"{kind} photo": (2, 0) for kind in ("still", "moving", "warped", "painted")},
+    }
+    assert figures["attacks"]["dub"]["half_total_error_rate"] == pytest.approx(0.1)
+    for trial in evaluation.trials:
+        assert trial.group == (1 if trial.person == MARKUP else 2)
+        if trial.kind == "dub":
+            assert trial.against.startswith(trial.person)
+            assert trial.against != trial.file
+        elif trial.kind == "genuine" and trial.score is not None:
+            assert trial.score == avbio.liveness_score(clips / trial.file, model=trial.system)
+
+
+def test_a_list_is_scored_as_check_would_and_names_stay_text(clips, opened, cli, tmp_path):
+    first, second = f"{FORMULA}/0.mkv", f"{MARKUP}/4.mkv"
+    (clips / "list.csv").write_text(
+        "Video;Label;Speaker;Audio;<i>Device</i>\n"
+        f"{first};live;{FORMULA};;@phone\n{second};live;<b>x</b>;;<script>1</script>\n"
+        f"{first};<u>dub</u>;{FORMULA};{second};@phone\n"
+    )
+    arguments = "evaluate", "liveness", clips / "list.csv", "-o", tmp_path, "--by", "<i>device</i>"
+    assert cli(*arguments, "--threads", 1).code == 0
+    assert list(opened.values()) == [1, 1]
+    with open(tmp_path / "scores.csv", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["file"], row["person"], row["<i>device</i>"]) for row in rows[::2]] == [
+        (f"'{first}", "'=1+1", "'@phone")
+    ] * 2
+    assert float(rows[2]["score"]) == avbio.liveness_score(clips / first, audio=clips / second) < 0
+    devices = json.loads((tmp_path / "summary.json").read_text())["systems"]["default"]["by"]
+    assert devices["<i>device</i>"]["@phone"]["attacks"]["<u>dub</u>"]["refused"] == 1
+    tags, texts = tags_and_text(tmp_path / "report.html")
+    assert {"<script>1</script>", "<u>dub</u>", first, second} <= set(texts)
+    assert not {"script", "u", "img", "link"} & {tag for tag, _ in tags}
+    assert all("src" not in own and own.get("href", "#")[0] == "#" for _, own in tags)
+    again = cli(*arguments)
+    assert (again.code, "--overwrite" in again.err) == (2, True)
+
+
+@pytest.fixture(scope="module")
+def people(tmp_path_factory):
+    root = tmp_path_factory.mktemp("people")
+    for number, speed in enumerate((0.7, 0.8, 0.9, 1.0, 1.15, 1.3)):
+        (root / f"p{number}").mkdir()
+        for take, span in enumerate([(0, 4), (4, 8.5)]):
+            data = encode(samples=voice(span, speed).samples, container="wav")
+            (root / f"p{number}/{take}.wav").write_bytes(data)
+    for person, listener in (("p3", False), ("p4", True)):
+        for frame in (10, 60):
+            (root / f"{person}/{frame}.png").write_bytes(photo(frame, listener))
+    return root
+
+
+def test_identity_trials_have_a_gallerys_verdicts_and_fit_its_thresholds(people, opened, tmp_path):
+    evaluation = avbio.evaluate_identity(people, twins=[("p0", "p1")], workers=1)
+    assert set(opened.values()) == {1}
+    systems = evaluation.summary["systems"]
+    assert {kind: own["trials"] for kind, own in systems["default (voice)"]["attacks"].items()} == {
+        "twin": 2,
+        "impostor": 28,
+    }
+    assert systems["default (face)"]["attacks"]["impostor"]["trials"] == 2
+    evaluation.write(tmp_path / "out")
+    gallery = avbio.Gallery(tmp_path / "people.db")
+    for folder in sorted(people.iterdir()):
+        twin = "p0" if folder.name == "p1" else None
+        gallery.enroll(folder.name, [folder / "0.wav", *folder.glob("10.png")], twin=twin)
+    for trial in evaluation.trials:
+        trait = "voice" if trial.file.endswith("wav") else "face"
+        result = gallery.verify(trial.against, people / trial.file, require=trait)
+        assert (trial.verdict, trial.reason) == (result.verdict, result.reason)
+        assert trial.score == pytest.approx(result.score, abs=1e-4)
+    fitted = avbio.Gallery(tmp_path / "people.db", thresholds=tmp_path / "out/thresholds.npz")
+    (fit,) = evaluation.summary["thresholds"]
+    for trial in evaluation.trials:
+        if trial.system == "default (voice)" and trial.against not in ("p0", "p1"):
+            result = fitted.verify(trial.against, people / trial.file, require="voice")
+            assert bool(result) == (trial.voice_score >= fit["fitted"])
+
+
+def dub_trials(scores):
+    return TrialSet([Trial("", "dub", "", "", "", "spoof", score, "") for score in scores])
+
+
+def test_a_fitted_threshold_holds_the_rate_and_easy_attacks_cannot_open_the_door():
+    own, rng = avbio.load_model().own_thresholds, np.random.default_rng(0)
+    dial = Dial("liveness", "", own)
+    threshold = dial.fit(dub_trials(rng.normal(3, 1, 4000)))(0.01)
+    assert 0.002 < avbio.metrics.false_accept_rate(rng.normal(3, 1, 100_000), threshold) < 0.01
+    assert dial.fit(dub_trials(rng.normal(-30, 1, 4000)))(0.01) == pytest.approx(own(0.1), abs=0.1)
+    assert dial.fit(dub_trials([1, 2, 3])) is None
+
+
+def test_check_and_verify_use_fitted_thresholds_and_only_with_their_model(cli, tmp_path):
+    strict = Thresholds(np.array([0.5, 1e-4]), np.array([50.0, 50.0]))
+    avbio.FittedThresholds({("liveness", avbio.load_model().name): strict}).save(tmp_path / "t")
+    (row,) = cli("check", DEMO, "--json", "--thresholds", tmp_path / "t").rows
+    assert (row["verdict"], row["threshold"]) == ("spoof", 50)
+    avbio.Gallery(tmp_path / "g.db").enroll("ana", DEMO)
+    ran = cli("verify", tmp_path / "g.db", "ana", DEMO, "--json", "--thresholds", tmp_path / "t")
+    assert ran.rows[0]["reason"] == "spoof"
+    with pytest.raises(avbio.InputError, match="another model"):
+        avbio.check_liveness(DEMO, model="classic", thresholds=tmp_path / "t")

@@ -1,0 +1,73 @@
+import pytest
+
+import avbio
+from avbio.evaluation.lists import read_entries, read_twins
+
+CLEAN = "file,label,person,device\na/1.mp4,genuine,Zoë,iPhone\na/2.mp4,dub,Zoë,iPhone\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    (tmp_path / "a").mkdir()
+    for name in "123":
+        (tmp_path / f"a/{name}.mp4").touch()
+
+    def entries(text, task="liveness"):
+        (tmp_path / "list.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_entries(tmp_path / "list.csv", task)
+
+    return entries
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(",", ";").replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t").replace("\n", "\r"),
+        CLEAN.replace(",", " , "),
+        "\ufeff" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Our clips, May,,\n,,,\n\n" + CLEAN.replace("\n", ",\n\n") + ",,,\n",
+        CLEAN.replace("file,label,person,device", '"File Name",LABEL,Speaker,Device'),
+        CLEAN.replace("genuine", "Bona-Fide").replace("dub,Zoë,iPhone", "DUB,zoë,iphone"),
+        CLEAN.replace("/", "\\") + "file,label,person,device\n# the end",
+    ],
+)
+def test_a_list_as_people_save_it_reads_as_a_clean_one(read, text):
+    assert [(e.name, e.label, e.person, e.columns) for e in read(text)] == [
+        ("a/1.mp4", "genuine", "Zoë", {"device": "iPhone"}),
+        ("a/2.mp4", "dub", "Zoë", {"device": "iPhone"}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("a/9.mp4,dub,x,y", "there is no file 'a/9.mp4'"),
+        ("a/3.mp4,,x,y", '"label" cell is empty'),
+        ("a/3.mp4,dub,,y", '"person" cell is empty'),
+        ("a/3.mp4,1,x,y", "label '1' is unclear"),
+        ("a/3.mp4,genuin,x,y", "label 'genuin' is unclear"),
+        ("a/3.mp4,dub,Lee, Ana,y", "more cells than the header"),
+        ('a/3.mp4,dub,"x,y\na/3.mp4,dub,x,y', "quotation mark"),
+        ("a/1.mp4,dub,x,y", "already on line 2"),
+        ("a/3.mp4,dub,\udce9,y", "CSV UTF-8"),
+    ],
+)
+def test_a_bad_row_is_named_by_its_line(read, row, message):
+    with pytest.raises(avbio.InputError, match=f"line 5: .*{message}"):
+        read(f"{CLEAN}\n{row}\n".encode("utf-8", "surrogateescape"))
+
+
+def test_a_list_without_its_columns_says_which(read):
+    with pytest.raises(avbio.InputError, match="'file' and 'person'"):
+        read("file,who\na/1.mp4,x\n", "identity")
+
+
+def test_twins_come_from_a_column_a_file_or_pairs(read, tmp_path):
+    entries = read("file,person,twin\na/1.mp4,Ana,bea\na/2.mp4,Bea,\na/3.mp4,Cy,\n", "identity")
+    assert read_twins(None, entries) == {("Ana", "Bea"), ("Bea", "Ana")}
+    (tmp_path / "twins.csv").write_text("Person;Twin\ncy;ana\n")
+    assert read_twins(tmp_path / "twins.csv", entries) == read_twins([("Ana", "Cy")], entries)
+    with pytest.raises(avbio.InputError, match="'Dee' has no recordings"):
+        read_twins([("Ana", "Dee")], entries)
