@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from avbio.errors import (
     AvbioError,
     ConvergenceWarning,
+    DeadlineError,
     EnrolmentError,
     FileAccessError,
     InputError,
@@ -52,6 +53,7 @@ __all__ = [
     "CoInertia",
     "ConvergenceWarning",
     "CoupledHMM",
+    "DeadlineError",
     "EnrolmentError",
     "Evaluation",
     "Expert",

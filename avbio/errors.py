@@ -25,6 +25,10 @@ class LimitError(AvbioError, ValueError):
     """The input is past one of the stated limits."""
 
 
+class DeadlineError(AvbioError, TimeoutError):
+    """A call ran past its `timeout`."""
+
+
 class StoredFileError(AvbioError, ValueError):
     """A model or gallery file is damaged, foreign, or from a newer release."""
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from avbio.batches.journal import Journal, journal
 from avbio.batches.result import Checked
+from avbio.deadlines import checked_timeout
 from avbio.errors import AvbioError, InputError
 from avbio.files import StrPath
 from avbio.folders import recordings_below
@@ -80,6 +81,7 @@ class Job:
     rate: float
     thresholds: FittedThresholds
     limits: Limits | None
+    timeout: float
     threads: int | None = 1
 
     @classmethod
@@ -92,13 +94,23 @@ class Job:
         rate: float,
         thresholds: ThresholdsChoice,
         limits: Limits | None,
+        timeout: float | None,
     ) -> "Job":
         """A wrong setting raises here, once, and not for each recording."""
         model, fitted = portable(model), load_thresholds(thresholds)
         if fitted.curves:
             fitted_thresholds(load_model(model), fitted)
         dub = None if audio is None else _portable_source(audio)
-        return cls(model, dub, phrase, recogniser, checked_rate(rate), fitted, limits)
+        return cls(
+            model,
+            dub,
+            phrase,
+            recogniser,
+            checked_rate(rate),
+            fitted,
+            limits,
+            checked_timeout(timeout),
+        )
 
     def stamp(self) -> str:
         fitted = [curve.scores.tolist() for curve in self.thresholds.curves.values()]
@@ -117,6 +129,7 @@ class Job:
                 thresholds=self.thresholds,
                 limits=self.limits,
                 threads=self.threads,
+                timeout=self.timeout,
             )
         except Exception as error:
             if not isinstance(error, AvbioError):
@@ -171,6 +184,7 @@ def check_many(
     false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
     thresholds: ThresholdsChoice = None,
     limits: Limits | None = None,
+    timeout: float | None = None,
     output: StrPath | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -182,6 +196,7 @@ def check_many(
     """`check_liveness` on recordings and folders of them, in order. A file that cannot be read
     gets the verdict "error".
 
+    timeout: seconds for each recording.
     output: a .jsonl or .csv file that gets a line as each recording is done.
     resume: take from `output` the recordings that an earlier run has done.
     details: keep each whole `result`, which is some 100 kB.
@@ -189,7 +204,7 @@ def check_many(
     executor: a `concurrent.futures` executor or a Dask client, to use instead.
     progress: called with a stage's name, the recordings done, and the recordings in all.
     """
-    job = Job.of(model, None, phrase, recogniser, false_accept_rate, thresholds, limits)
+    job = Job.of(model, None, phrase, recogniser, false_accept_rate, thresholds, limits, timeout)
     entries, written = listed(recordings), journal(output, resume, overwrite)
     each = check_each(entries, job, written, workers, executor, progress)
     return [checked if details else replace(checked, result=None) for checked in each]

@@ -9,11 +9,13 @@ import typer
 
 import avbio
 from avbio.cli.output import (
+    Limit,
     Overwrite,
     Rate,
     Scheduler,
     Threads,
     cluster,
+    limits_of,
     printable,
     progress_bars,
     trait_names,
@@ -51,6 +53,7 @@ def evaluate(
     ] = None,
     false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
     seed: int = 0,
+    limit: Limit = None,
     overwrite: Overwrite = False,
     threads: Threads = None,
     scheduler: Scheduler = None,
@@ -74,6 +77,7 @@ def evaluate(
             by=by or (),
             false_accept_rate=false_accept_rate,
             seed=seed,
+            limits=limits_of(limit),
             workers=threads,
             executor=executor,
             progress=progress,

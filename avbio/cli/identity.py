@@ -14,9 +14,12 @@ from avbio.cli.output import (
     Exit,
     Fitted,
     Json,
+    Limit,
     Model,
     Rate,
     Recogniser,
+    Timeout,
+    limits_of,
     printable,
     trait_names,
 )
@@ -53,11 +56,16 @@ def enroll(
     ] = None,
     twin: Annotated[str | None, typer.Option(help="The name of an identical twin.")] = None,
     add: Annotated[bool, typer.Option("--add", help="Add to someone who is enrolled.")] = False,
+    limit: Limit = None,
 ) -> None:
     """Enrol a person. The gallery file is made if it does not exist."""
-    if not add and not gallery.exists():
-        avbio.Gallery().enroll(name, files or [], twin=twin)  # so that a failure leaves no file
-    (_existing(gallery).add if add else avbio.Gallery(gallery).enroll)(name, files or [], twin=twin)
+    limits, sources = limits_of(limit), files or []
+    if add:
+        _existing(gallery, limits=limits).add(name, sources, twin=twin)
+    else:
+        if not gallery.exists():  # so that a failure leaves no file
+            avbio.Gallery(limits=limits).enroll(name, sources, twin=twin)
+        avbio.Gallery(gallery, limits=limits).enroll(name, sources, twin=twin)
     print(f"{'Updated' if add else 'Enrolled'} {printable(name)}")
 
 
@@ -80,6 +88,8 @@ def verify(
     false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
     thresholds: Fitted = None,
     model: Model = "default",
+    limit: Limit = None,
+    timeout: Timeout = None,
     recogniser: Recogniser = None,
     as_json: Json = False,
 ) -> None:
@@ -87,8 +97,15 @@ def verify(
 
     Exit codes: 0 accept, 1 reject, 2 error, 3 undecided.
     """
-    result = _existing(gallery, model=model, thresholds=thresholds, recogniser=recogniser).verify(
-        name, file, require=trait_names(require), audio=audio, false_accept_rate=false_accept_rate
+    result = _existing(
+        gallery, model=model, thresholds=thresholds, limits=limits_of(limit), recogniser=recogniser
+    ).verify(
+        name,
+        file,
+        require=trait_names(require),
+        audio=audio,
+        false_accept_rate=false_accept_rate,
+        timeout=timeout,
     )
     _show(result, as_json)
     raise typer.Exit(EXIT_OF[result.verdict])
@@ -102,12 +119,20 @@ def identify(
     false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
     thresholds: Fitted = None,
     model: Model = "default",
+    limit: Limit = None,
+    timeout: Timeout = None,
     top: Annotated[int, typer.Option(min=1, help="How many people to print.")] = 5,
     as_json: Json = False,
 ) -> None:
     """Find who a recording is of, best first. The exit code is that of verify for the best."""
-    ranking = _existing(gallery, model=model, thresholds=thresholds).identify(
-        file, require=trait_names(require), audio=audio, false_accept_rate=false_accept_rate
+    ranking = _existing(
+        gallery, model=model, thresholds=thresholds, limits=limits_of(limit)
+    ).identify(
+        file,
+        require=trait_names(require),
+        audio=audio,
+        false_accept_rate=false_accept_rate,
+        timeout=timeout,
     )
     for result in ranking[:top]:
         _show(result, as_json)

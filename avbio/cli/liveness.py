@@ -19,13 +19,16 @@ from avbio.cli.output import (
     Exit,
     Fitted,
     Json,
+    Limit,
     Model,
     Overwrite,
     Rate,
     Recogniser,
     Scheduler,
     Threads,
+    Timeout,
     cluster,
+    limits_of,
     printable,
     progress_bars,
     report_error,
@@ -85,6 +88,8 @@ def check(
     ] = None,
     false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
     thresholds: Fitted = None,
+    limit: Limit = None,
+    timeout: Timeout = None,
     as_json: Json = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     evidence: Annotated[
@@ -109,7 +114,14 @@ def check(
         raise avbio.InputError("--csv cannot go with --json or --evidence")
     style = "csv" if as_csv else "jsonl" if as_json or evidence else "text"
     job = Job.of(
-        _chosen_model(model, test), audio, phrase, recogniser, false_accept_rate, thresholds, None
+        _chosen_model(model, test),
+        audio,
+        phrase,
+        recogniser,
+        false_accept_rate,
+        thresholds,
+        limits_of(limit),
+        timeout,
     )
     entries, verdicts = listed(files), Counter[str]()
     written = journal(output, resume, overwrite, evidence)
@@ -140,13 +152,21 @@ def explain(
     model: Model = "default",
     false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
     thresholds: Fitted = None,
+    limit: Limit = None,
+    timeout: Timeout = None,
 ) -> None:
     """Draw why a file gets its verdict. The exit codes are those of check."""
     require_extra("plot", "matplotlib")
     output = output or Path(f"{Path(file).stem}.explained.png")
     check_output(output, overwrite)
     result = avbio.check_liveness(
-        file, audio=audio, model=model, false_accept_rate=false_accept_rate, thresholds=thresholds
+        file,
+        audio=audio,
+        model=model,
+        false_accept_rate=false_accept_rate,
+        thresholds=thresholds,
+        limits=limits_of(limit),
+        timeout=timeout,
     )
     result.plot(output, title=printable(Path(file).name))
     print(f"{printable(file)}: {_summary(result)}\nWrote {printable(output)}")
@@ -163,6 +183,8 @@ def sync(
     ] = None,
     overwrite: Overwrite = False,
     model: Model = "default",
+    limit: Limit = None,
+    timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
     """Measure how far the sound is out of step, and optionally correct it.
@@ -172,7 +194,14 @@ def sync(
     if output:
         check_target(output)
         check_output(output, overwrite)
-    result = avbio.sync_offset(file, audio=audio, max_offset=max_offset, model=model)
+    result = avbio.sync_offset(
+        file,
+        audio=audio,
+        max_offset=max_offset,
+        model=model,
+        limits=limits_of(limit),
+        timeout=timeout,
+    )
     if as_json:
         print(json.dumps({"file": file, **result.to_dict(details=False)}))
     else:

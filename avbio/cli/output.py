@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+import avbio
 from avbio.errors import WorkerError
 from avbio.extras import require_extra
 from avbio.progress import Progress, no_progress
@@ -26,6 +27,11 @@ Fitted = Annotated[
     typer.Option("--thresholds", metavar="FILE", help="Thresholds that `avbio evaluate` fitted."),
 ]
 Rate = Annotated[float, typer.Option(help="The share of dubs or impostors that may pass.")]
+Timeout = Annotated[float | None, typer.Option(help="Give up on a file after this many seconds.")]
+Limit = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="Change a limit, such as max_seconds=600."),
+]
 
 _CONNECT_SECONDS = 10
 
@@ -59,6 +65,16 @@ def printable(text: object) -> str:
 
 def report_error(error: object) -> None:
     print(f"avbio: error: {printable(error)}", file=sys.stderr)
+
+
+def limits_of(changes: list[str] | None) -> "avbio.Limits":
+    pairs = (change.lower().replace("-", "_").partition("=") for change in changes or ())
+    try:
+        values: dict[str, Any] = {name.strip(): float(value) for name, _, value in pairs}
+        return avbio.Limits(**values)
+    except (TypeError, ValueError):
+        names = ", ".join(vars(avbio.Limits()))
+        raise avbio.InputError(f"--limit takes one of {names}, =, and a positive number") from None
 
 
 def trait_names(text: str) -> list[str]:

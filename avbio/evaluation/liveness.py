@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from avbio.errors import AvbioError, MediaError
@@ -17,6 +16,7 @@ from avbio.faces import FaceTrack, track_faces
 from avbio.liveness.api import ModelChoice, load_model
 from avbio.liveness.observation import Observation, observe
 from avbio.media import SAMPLE_RATE, Limits, Reader, Sound
+from avbio.opencv import cv2
 from avbio.simulation.filming import SIZE, filmed
 from avbio.simulation.puppets import PHOTO_ATTACKS, photo_attack
 

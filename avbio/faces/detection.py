@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from avbio.arrays import Image
 from avbio.errors import InstallationError
 from avbio.faces.motion import estimate_roll
 from avbio.faces.pose import FACE_PIXELS, PATCH_CENTRE, Pose, Surroundings
+from avbio.opencv import REMEDY, cv2
 
 _FRONTAL = "haarcascade_frontalface_alt2.xml"
 # The short side that a picture is scanned at, and its tilt in degrees. The first finds upright
@@ -36,10 +36,7 @@ def cascade(name: str = _FRONTAL) -> Iterator[Any]:
     except IndexError:
         path = os.path.join(os.path.dirname(cv2.__file__), "data", name)
         if not hasattr(cv2, "CascadeClassifier") or not os.path.exists(path):
-            raise InstallationError(
-                "this OpenCV build has no face cascades. Uninstall every opencv-* package, "
-                "then run: pip install opencv-contrib-python-headless"
-            ) from None
+            raise InstallationError(f"this OpenCV has no face cascades. {REMEDY}") from None
         classifier = cv2.CascadeClassifier(path)
     try:
         yield classifier

@@ -2,11 +2,11 @@
 
 import cmath
 
-import cv2
 import numpy as np
 
 from avbio.arrays import Image
 from avbio.faces.pose import FACE_PIXELS, PATCH_CENTRE
+from avbio.opencv import cv2
 
 # Brow, eyes, cheeks and nose, in face widths from its centre. Speech leaves these in place.
 _POINTS = np.array(

@@ -3,13 +3,13 @@
 import cmath
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from avbio.arrays import Image
 from avbio.faces.detection import RIVAL_WIDTH, SCANS, SURE_VOTES, cascade, scan, settle
 from avbio.faces.pose import PORTRAIT_FACE_PIXELS, PORTRAIT_PIXELS, Pose, portrait, warped
+from avbio.opencv import cv2
 
 _LEAST_VOTES = 4  # so many places are tried that noise sometimes gets fewer
 _EYES = "haarcascade_eye.xml"

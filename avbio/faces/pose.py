@@ -7,10 +7,10 @@ import cmath
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from avbio.arrays import Image
+from avbio.opencv import cv2
 
 FACE_PIXELS = 60  # a face's width in a patch: enough for the lips, and cheap to follow
 PATCH_PIXELS = 96

@@ -6,11 +6,11 @@ as they are, those make a real mouth move in jerks, as a puppet's does.
 
 from itertools import pairwise
 
-import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from avbio.arrays import Floats, Image, Integers
+from avbio.opencv import cv2
 
 # A copy changes by less than this share of the largest change nearby, and by no more grey levels
 # than a codec's touching up does.

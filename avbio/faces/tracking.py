@@ -47,6 +47,10 @@ class _Follower:
         self.run.poses.append(self.pose)
         self.run.crops.append(self._patch[LOWER_FACE].copy())
 
+    def rescale(self, factor: float) -> None:
+        corner = 0.5 + 0.5j
+        self.pose = Pose((self.pose.centre + corner) * factor - corner, self.pose.axis * factor)
+
     def follow(self, picture: Picture) -> bool:
         """Move on to the next picture. False if the face is lost."""
         surroundings = Surroundings(picture.grey, self.pose)
@@ -90,9 +94,14 @@ class _Tracker:
         self._lost: list[tuple[float, Pose]] = []
         self._scanned = -math.inf
         self._searches = 0  # in a row
+        self._shape: tuple[int, ...] = ()
 
     def add(self, picture: Picture) -> None:
         followers, self._followers = self._followers, []
+        if followers and picture.grey.shape != self._shape:  # a video call changes size as it goes
+            for follower in followers:
+                follower.rescale(picture.grey.shape[0] / self._shape[0])
+        self._shape = picture.grey.shape
         for follower in followers:
             if self._is_taken(follower.pose):
                 continue
@@ -144,8 +153,8 @@ class _Tracker:
         doubtful = votes < SURE_VOTES and self._has_sure_face(RIVAL_WIDTH * pose.width)
         if doubtful or pose.width < _SMALLEST_FACE_PIXELS or self._is_taken(pose):
             return False
-        if len(self._followers) == self._max_faces:
-            raise LimitError(f"a picture shows more faces than max_faces={self._max_faces}")
+        if len(self._followers) >= self._max_faces:
+            raise LimitError(f"a picture shows more faces than max_faces={self._max_faces:g}")
         self._followers.append(_Follower(picture, pose, votes))
         self.runs.append(self._followers[-1].run)
         return True

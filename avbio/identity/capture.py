@@ -37,6 +37,7 @@ class Capture:
     speech_seconds: float = 0
     liveness: LivenessResult | None = None
     soundprint: Soundprint | None = None
+    damage: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,7 @@ class Probe:
     vectors: Mapping[Trait, Floats]
     lacks: Mapping[str, str]
     liveness: LivenessResult | None
+    damage: str | None
 
     @classmethod
     def of(cls, capture: Capture, experts: Mapping[Trait, Expert]) -> "Probe":
@@ -54,7 +56,7 @@ class Probe:
             for trait, expert in experts.items()
             if trait not in capture.lacks
         }
-        return cls(vectors, capture.lacks, capture.liveness)
+        return cls(vectors, capture.lacks, capture.liveness, capture.damage)
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,9 @@ class Capturer:
     ) -> Capture:
         capture, tracks, sound = self._read(source, audio, "face" in traits or "liveness" in traits)
         if tracks is not None and sound and ("liveness" in traits or len(tracks) > 1):
-            result = self.model.judge(Observation(tracks, sound), false_accept_rate, self.fitted)
+            result = self.model.judge(
+                Observation(tracks, sound, capture.damage), false_accept_rate, self.fitted
+            )
             capture.liveness = result = with_phrase(result, sound, listener) if listener else result
             if result.verdict == "undecided":
                 capture.lacks["liveness"] = result.reason
@@ -109,7 +113,8 @@ class Capturer:
                 )
             elif looks:
                 tracks = track_faces(reader.pictures(), self.limits)
-            return capture, tracks, reader.sound() if reader.has_sound else None
+            sound, capture.damage = reader.sound() if reader.has_sound else None, reader.damage
+            return capture, tracks, sound
 
 
 def _set_face(capture: Capture, candidates: list[list[Image]]) -> None:

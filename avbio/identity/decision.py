@@ -10,6 +10,7 @@ from avbio.arrays import Flags, Floats, Integers
 from avbio.identity.capture import Probe
 from avbio.identity.expert import Expert, Templates, Trait
 from avbio.identity.result import REASONS, IdentityResult
+from avbio.liveness.result import with_damage
 
 # The probe must favour the claimed twin by this log-likelihood ratio.
 _TWIN_LEAD = 1.0
@@ -113,7 +114,8 @@ def decide(
 
     def result_of(row: int) -> IdentityResult:
         reason, score = fault or reasons[first[row]], float(fused[row])
-        verdict, message = REASONS[reason]
+        verdict, text = REASONS[reason]
+        message = with_damage(text, probe.damage)
         if live is not None and not live:
             message = live.message
             if live.score is not None:
@@ -128,6 +130,7 @@ def decide(
             voice_score=own.get("voice"),
             face_score=own.get("face"),
             liveness=live,
+            damage=probe.damage,
         )
 
     return order, result_of

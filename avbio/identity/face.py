@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 
 from avbio.arrays import Floats, Image, finite_array, unit_rows
 from avbio.faces.pose import warped
 from avbio.features.texture import gabor_magnitudes
 from avbio.models.storage import Arrays
+from avbio.opencv import cv2
 
 _SIZE = (56, 72)  # the head, from hair to chin, at half a portrait's resolution
 _MIDDLE = complex(79.5, 68)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from numbers import Real
 
+from avbio.deadlines import checked_timeout, deadline
 from avbio.errors import EnrolmentError, InputError, StoredFileError
 from avbio.files import StrPath
 from avbio.identity import enrolment, logins, people
@@ -125,22 +126,33 @@ class Gallery:
             return isinstance(name, str) and bool(name) and people.exists(connection, name)
 
     def enroll(
-        self, name: str, files: Source | Iterable[Source], *, twin: str | None = None
+        self,
+        name: str,
+        files: Source | Iterable[Source],
+        *,
+        twin: str | None = None,
+        timeout: float | None = None,
     ) -> None:
         """Enrol a new person from videos, voice recordings and photos.
 
         `twin` names an identical twin, who may be enrolled before or after. Raises
         EnrolmentError, and changes nothing, if the name is taken or a file will not do.
         """
-        self._store(name, enrolment.listed(files), twin, is_new=True)
+        with deadline(timeout):
+            self._store(name, enrolment.listed(files), twin, is_new=True)
 
     def add(
-        self, name: str, files: Source | Iterable[Source] = (), *, twin: str | None = None
+        self,
+        name: str,
+        files: Source | Iterable[Source] = (),
+        *,
+        twin: str | None = None,
+        timeout: float | None = None,
     ) -> None:
         """Add more files to an enrolled person, or declare their twin."""
-        self._store(
-            name, enrolment.listed(files, may_be_empty=twin is not None), twin, is_new=False
-        )
+        sources = enrolment.listed(files, may_be_empty=twin is not None)
+        with deadline(timeout):
+            self._store(name, sources, twin, is_new=False)
 
     def _store(self, name: str, sources: list[Source], twin: str | None, is_new: bool) -> None:
         def check_name(connection: sqlite3.Connection) -> None:
@@ -213,6 +225,7 @@ class Gallery:
         require: str | Iterable[str] = EVERYTHING,
         audio: Source | None = None,
         false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+        timeout: float | None = None,
     ) -> IdentityResult:
         """Is this recording of that person? The result is true only if the verdict is "accept".
 
@@ -223,16 +236,19 @@ class Gallery:
         ever had one, and it refuses a recording that was used before.
         """
         traits, rate = required(require), checked_rate(false_accept_rate)
+        checked_timeout(timeout)  # before a challenge is spent
         experts, is_login = self._experts_for(traits), "liveness" in traits
         with (self._database.writing if is_login else self._database.reading)() as connection:
             people.require(connection, name)
             challenge = logins.take_challenge(connection, name) if is_login else logins.Challenge()
         listener = Listener.of(challenge.phrase, self._recogniser) if challenge.phrase else None
-        capture = self._capture(probe, traits, audio, rate, listener)
+        with deadline(timeout):
+            capture = self._capture(probe, traits, audio, rate, listener)
+            embedded = Probe.of(capture, experts)
         with self._database.reading() as connection:
             people.require(connection, name)
             family = people.roster(connection, experts, name)
-        _, result_of = decide(family, Probe.of(capture, experts), experts, is_login, rate, 1)
+        _, result_of = decide(family, embedded, experts, is_login, rate, 1)
         result = result_of(family.names.index(name))
         if challenge.failure:
             return result.refused(challenge.failure)
@@ -259,22 +275,20 @@ class Gallery:
         require: str | Iterable[str] = EVERYTHING,
         audio: Source | None = None,
         false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+        timeout: float | None = None,
     ) -> Ranking:
         """A result for each person, best first. The scores are those of `verify`, and the
         threshold rises with the gallery's size, so that `false_accept_rate` holds for all of it."""
         traits, rate = required(require), checked_rate(false_accept_rate)
-        capture, cached = self._capture(probe, traits, audio, rate), self._roster
+        experts, cached = self._experts_for(traits), self._roster
+        with deadline(timeout):
+            embedded = Probe.of(self._capture(probe, traits, audio, rate), experts)
         with self._database.reading() as connection:
             revision = people.revision(connection)
             if cached is None or cached[0] != revision:
                 self._roster = cached = revision, people.roster(connection, self._experts)
-        everyone, experts = cached[1], self._experts_for(traits)
+        everyone = cached[1]
         order, result_of = decide(
-            everyone,
-            Probe.of(capture, experts),
-            experts,
-            "liveness" in traits,
-            rate,
-            len(everyone.names),
+            everyone, embedded, experts, "liveness" in traits, rate, len(everyone.names)
         )
         return Ranking(len(order), lambda place: result_of(order[place]))

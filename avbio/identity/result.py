@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, overload
 
 from avbio.liveness.result import REASONS as LIVENESS_REASONS
-from avbio.liveness.result import LivenessResult, Record
+from avbio.liveness.result import LivenessResult, Record, with_damage
 
 Verdict = Literal["accept", "reject", "undecided"]
 
@@ -49,13 +49,15 @@ class IdentityResult(Record):
     voice_score: float | None
     face_score: float | None
     liveness: LivenessResult | None = field(repr=False)
+    damage: str | None = None
 
     def __bool__(self) -> bool:
         return self.verdict == "accept"
 
     def refused(self, reason: str) -> "IdentityResult":
         """The same scores, with the verdict of another reason."""
-        return replace(self, verdict=REASONS[reason][0], reason=reason, message=REASONS[reason][1])
+        verdict, text = REASONS[reason]
+        return replace(self, verdict=verdict, reason=reason, message=with_damage(text, self.damage))
 
 
 class Ranking(Sequence[IdentityResult]):

@@ -2,10 +2,12 @@
 
 import math
 import os
+from dataclasses import replace
 from functools import cache
 from numbers import Real
 from pathlib import Path
 
+from avbio.deadlines import deadline
 from avbio.errors import InputError, UndecidedError
 from avbio.files import StrPath
 from avbio.liveness.classic import ClassicModel
@@ -14,7 +16,7 @@ from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE, LivenessModel
 from avbio.liveness.observation import observe
 from avbio.liveness.offset import synchronise
 from avbio.liveness.phrase import with_phrase
-from avbio.liveness.result import LivenessResult, SyncResult
+from avbio.liveness.result import LivenessResult, SyncResult, with_damage
 from avbio.media import Limits, Source
 from avbio.models.calibration import Thresholds, checked_rate
 from avbio.models.fitted import ThresholdsChoice, load_thresholds
@@ -76,6 +78,7 @@ def check_liveness(
     thresholds: ThresholdsChoice = None,
     limits: Limits | None = None,
     threads: int | None = None,
+    timeout: float | None = None,
 ) -> LivenessResult:
     """Judge whether a live person is speaking. The result is true only if the verdict is "live".
 
@@ -85,15 +88,18 @@ def check_liveness(
     recogniser: a model's name or folder, or a function from 16 kHz samples to text.
     false_accept_rate: the largest share of dubs that may be called "live".
     thresholds: fitted on your own recordings by `evaluate_liveness`, to replace the model's.
-    threads: the most that the decoder starts; by default one a core.
+    threads: the cores to use; by default all. With 1, no thread is started.
+    timeout: seconds after which the call gives up, with DeadlineError.
     """
     loaded, rate = load_model(model), checked_rate(false_accept_rate)
     fitted = fitted_thresholds(loaded, thresholds)
-    if phrase is None:
-        return loaded.judge(observe(recording, audio, limits, threads), rate, fitted)
-    load_learned_model(loaded, "checking a phrase")
-    listener, seen = Listener.of(phrase, recogniser), observe(recording, audio, limits, threads)
-    return with_phrase(loaded.judge(seen, rate, fitted), seen.sound, listener)
+    if phrase is not None:
+        load_learned_model(loaded, "checking a phrase")
+    listener = None if phrase is None else Listener.of(phrase, recogniser)
+    with deadline(timeout):
+        seen = observe(recording, audio, limits, threads)
+        result = loaded.judge(seen, rate, fitted)
+        return result if listener is None else with_phrase(result, seen.sound, listener)
 
 
 def liveness_score(
@@ -105,6 +111,7 @@ def liveness_score(
     model: ModelChoice = "default",
     limits: Limits | None = None,
     threads: int | None = None,
+    timeout: float | None = None,
 ) -> float:
     """The log-likelihood ratio of a live speaker against an attack: `check_liveness`'s score.
 
@@ -118,6 +125,7 @@ def liveness_score(
         model=model,
         limits=limits,
         threads=threads,
+        timeout=timeout,
     )
     if result.score is None:
         raise UndecidedError(result.message, result.reason)
@@ -132,10 +140,14 @@ def sync_offset(
     model: ModelChoice = "default",
     limits: Limits | None = None,
     threads: int | None = None,
+    timeout: float | None = None,
 ) -> SyncResult:
     """Measure how long after the picture the sound comes, searching `max_offset` seconds each
     way."""
     if not isinstance(max_offset, Real) or not 0 < max_offset < math.inf:
         raise InputError(f"max_offset must be a positive number of seconds; got {max_offset!r}")
     loaded = load_learned_model(model, "measuring an offset")
-    return synchronise(loaded, observe(recording, audio, limits, threads), max_offset)
+    with deadline(timeout):
+        seen = observe(recording, audio, limits, threads)
+        result = synchronise(loaded, seen, max_offset)
+    return replace(result, message=with_damage(result.message, seen.damage), damage=seen.damage)

@@ -8,7 +8,14 @@ from functools import cached_property
 from avbio.arrays import Flags
 from avbio.liveness.glimpse import Glimpse
 from avbio.liveness.observation import Observation
-from avbio.liveness.result import REASONS, Evidence, Face, LivenessResult, describe_offset
+from avbio.liveness.result import (
+    REASONS,
+    Evidence,
+    Face,
+    LivenessResult,
+    describe_offset,
+    with_damage,
+)
 from avbio.models.calibration import Thresholds, checked_rate
 from avbio.models.storage import Storable
 
@@ -84,7 +91,10 @@ class LivenessModel(Storable):
             threshold=threshold,
             offset=best.offset,
             reason=best.reason,
-            message=message.format(lag=describe_offset(best.offset or 0)),
+            message=with_damage(
+                message.format(lag=describe_offset(best.offset or 0)), observation.damage
+            ),
+            damage=observation.damage,
             speaker=findings.index(best) if best.reason in _PRECEDENCE else None,
             faces=tuple(faces),
             evidence=best.evidence,

@@ -10,6 +10,7 @@ from avbio.media import Limits, Reader, Sound, Source
 class Observation:
     tracks: list[FaceTrack]
     sound: Sound
+    damage: str | None = None
 
 
 def observe(
@@ -20,4 +21,4 @@ def observe(
 ) -> Observation:
     with Reader(source, audio, limits, threads) as reader:
         reader.require(picture=True, sound=True)
-        return Observation(track_faces(reader.pictures(), limits), reader.sound())
+        return Observation(track_faces(reader.pictures(), limits), reader.sound(), reader.damage)

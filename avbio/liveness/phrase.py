@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from avbio.deadlines import check_deadline
 from avbio.features.encoder_inputs import LIP_RATE
-from avbio.liveness.result import REASONS, LivenessResult
+from avbio.liveness.result import REASONS, LivenessResult, with_damage
 from avbio.media import SAMPLE_RATE, Sound
 from avbio.phrases.listening import MOST_SECONDS, Listener
 
@@ -33,6 +34,7 @@ def with_phrase(result: LivenessResult, sound: Sound, listener: Listener) -> Liv
     # Only what the face can vouch for is listened to.
     audible = np.repeat(~evidence.unmatched, step)[: len(sound.samples)]
     samples = (sound.samples * audible)[round(first * SAMPLE_RATE) : round(last * SAMPLE_RATE)]
+    check_deadline()
     if span := listener.find(samples):
         during = (
             speaking & (evidence.times >= first + span[0]) & (evidence.times <= first + span[1])
@@ -55,4 +57,5 @@ def with_phrase(result: LivenessResult, sound: Sound, listener: Listener) -> Liv
 def _failed(result: LivenessResult, reason: str) -> LivenessResult:
     verdict, message = REASONS[reason]
     score = None if verdict == "undecided" else _WRONG_PHRASE_SCORE
+    message = with_damage(message, result.damage)
     return replace(result, verdict=verdict, reason=reason, message=message, score=score)

@@ -38,6 +38,10 @@ DAMAGE = {
 }
 
 
+def with_damage(message: str, damage: str | None) -> str:
+    return message if damage is None else f"{message} {DAMAGE[damage]}"
+
+
 def describe_offset(seconds: float) -> str:
     return f"{abs(seconds) * 1000:.0f} ms {'early' if seconds < 0 else 'late'}"
 
@@ -138,6 +142,7 @@ class SyncResult(Record):
     message: str
     speaker: int | None
     evidence: Evidence = field(repr=False)
+    damage: str | None = None
 
     def __bool__(self) -> bool:
         return self.offset is not None

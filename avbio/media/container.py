@@ -4,13 +4,15 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
 
-from avbio.errors import InputError, MediaError
+from avbio.deadlines import check_deadline
+from avbio.errors import AvbioError, FileAccessError, InputError, LimitError, MediaError
 from avbio.files import StrPath, open_file
+from avbio.media.recording import Limits
 
 FileSource = StrPath | bytes | bytearray | memoryview | BinaryIO
 
@@ -21,15 +23,38 @@ _FORMATS = (
     "mjpeg,jpeg_pipe,png_pipe,apng,webp_pipe,bmp_pipe,tiff_pipe,pgm_pipe,ppm_pipe"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+# Before PyAV 19, a tag that is not UTF-8 is an error unless it is told otherwise.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
+_LEAST_PIXEL_BOUND = 8192 * 4320
+# A pipe cannot be read twice, so it is held in memory.
+MAX_PIPED_BYTES = 1 << 32
 
 
 class Window:
     """A file from its current position on, without its name: content alone decides the format."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self.read, self._file, self._start = file.read, file, file.tell()
+        self._file, self._start = file, file.tell()
+        self.failure: BaseException | None = None
         self.size = file.seek(0, os.SEEK_END) - self._start
         file.seek(self._start)
+
+    def read(self, size: int) -> bytes:
+        """PyAV prints an error that crosses FFmpeg, and loses a Ctrl-C. So it is kept for later."""
+        try:
+            check_deadline()
+            return b"" if self.failure else self._file.read(size)
+        except BaseException as error:
+            self.failure = error
+            return b""
+
+    def raise_failure(self, name: str) -> None:
+        if isinstance(self.failure, OSError) and not isinstance(self.failure, AvbioError):
+            raise FileAccessError(f"{name} cannot be read: {self.failure}") from self.failure
+        if self.failure:
+            raise self.failure
 
     def tell(self) -> int:
         return self._file.tell() - self._start
@@ -47,12 +72,22 @@ def describe(source: object) -> str:
     return os.fsdecode(source) if isinstance(source, str | os.PathLike) else "the recording"
 
 
+def _in_memory(pipe: BinaryIO) -> BinaryIO:
+    copy = io.BytesIO()
+    while piece := pipe.read(1 << 20):
+        check_deadline()
+        if copy.write(piece) and copy.tell() > MAX_PIPED_BYTES:
+            raise LimitError("a stream that cannot seek may hold 4 GB at the most; give a file")
+    copy.seek(0)
+    return copy
+
+
 @contextmanager
 def open_binary(source: FileSource) -> Iterator[BinaryIO]:
     """A seekable file. A caller's own file is left open, at the position where it was."""
     if isinstance(source, str | os.PathLike):
         with open_file(source) as file:
-            yield file if file.seekable() else io.BytesIO(file.read())
+            yield file if file.seekable() else _in_memory(file)
     elif isinstance(source, bytes | bytearray | memoryview):
         yield io.BytesIO(source)
     elif not hasattr(source, "read") or getattr(source, "closed", False):
@@ -69,7 +104,7 @@ def open_binary(source: FileSource) -> Iterator[BinaryIO]:
         finally:
             source.seek(position)
     else:
-        yield io.BytesIO(source.read())
+        yield _in_memory(source)
 
 
 @contextmanager
@@ -78,19 +113,39 @@ def open_window(source: FileSource) -> Iterator[Window]:
         window = Window(file)
         if window.size <= 0:
             raise MediaError(f"{describe(source)} is empty")
-        yield window
+        try:
+            yield window
+        finally:
+            window.raise_failure(describe(source))  # it comes before whatever it went on to cause
 
 
-def container_in(window: Window, name: str) -> InputContainer:
+def decoder_options(limits: Limits) -> dict[str, str]:
+    """A bound on what a decoder allocates. It is loose, so that avbio's own check, which can name
+    the limit, usually comes first."""
+    return {"max_pixels": str(int(min(max(2 * limits.max_pixels, _LEAST_PIXEL_BOUND), 2**31 - 1)))}
+
+
+def container_in(window: Window, name: str, limits: Limits) -> InputContainer:
+    window.seek(0)
     try:
-        return av.open(window, "r", container_options=_OPTIONS, metadata_errors="ignore")
+        container: InputContainer = av.open(
+            window, "r", options=decoder_options(limits), container_options=_OPTIONS, **_ANY_TAGS
+        )
     except av.FFmpegError:
-        raise MediaError(
-            f"{name} is not a video, sound or image file, or its header is damaged"
-        ) from None
+        window.seek(0)
+        if window.read(8)[4:] == b"ftyp":
+            cause = "an MP4 or MOV file without a whole index: it was cut short, or is corrupt"
+        else:
+            cause = "not a video, sound or image file, or its header is corrupt"
+        raise MediaError(f"{name} is {cause}") from None
+    # FFmpeg opens these, but gives only the first of their many tiles.
+    if container.metadata.get("major_brand") in ("heic", "heix", "mif1"):
+        container.close()
+        raise MediaError(f"{name} is a HEIC photo, which avbio cannot read; save it as JPEG")
+    return container
 
 
 @contextmanager
 def open_container(source: FileSource) -> Iterator[InputContainer]:
-    with open_window(source) as window, container_in(window, describe(source)) as container:
-        yield container
+    with open_window(source) as window, container_in(window, describe(source), Limits()) as opened:
+        yield opened

@@ -1,138 +1,79 @@
 """Decode a container's main picture and sound onto one clock."""
 
-import logging
-from collections.abc import Iterator
-from typing import Any, cast
+import math
+from collections.abc import Generator, Iterable, Iterator
 
 import av
-import cv2
-import numpy as np
 from av.container import InputContainer
-from av.stream import Disposition
 
-from avbio.arrays import Image
+from avbio.media.container import decoder_options
+from avbio.media.pixels import Display
 from avbio.media.recording import Limits, Picture
 from avbio.media.soundtrack import Soundtrack
+from avbio.media.streams import Frames, origin
+from avbio.media.timeline import Clock, Timeline
 
-logger = logging.getLogger(__name__)
-
-# Pixel formats whose first plane is 8-bit luma, which is read in place.
-_LUMA_FIRST = {"nv12", "nv21", "gray"} | {
-    f"{family}{sampling}p" for family in ("yuv", "yuvj", "yuva") for sampling in (420, 422, 444)
-}
-# A step back longer than this is a restarted clock, as in joined broadcast files.
-_RESTART_SECONDS = 1.0
+_MOST_DECODER_THREADS = 8  # more hold more frames in memory, and outrun the tracker
 
 
-def main_video(container: InputContainer) -> av.VideoStream | None:
-    """The track that a player would show: never cover art, then the default, then the largest."""
-    streams = [
-        stream
-        for stream in container.streams.video
-        if stream.codec_context is not None and not stream.disposition & Disposition.attached_pic
-    ]
-    return max(streams, key=lambda s: (_is_default(s), s.width * s.height), default=None)
+class Decoder:
+    """Gives `video`'s pictures in time order, while `audio` goes into `soundtrack`."""
 
+    def __init__(
+        self,
+        container: InputContainer,
+        video: av.VideoStream | None,
+        audio: av.AudioStream | None,
+        soundtrack: Soundtrack,
+        limits: Limits,
+        threads: int,
+    ) -> None:
+        self.frames = Frames(container, [each for each in (video, audio) if each is not None])
+        self._soundtrack, self._limits = soundtrack, limits
+        self._timeline = Timeline(origin(container))
+        self._count, self._latest, self._heard = 0, -math.inf, 0.0
+        # AVI has only each frame's place in the file; FFmpeg's guesses at times are out of order.
+        self._by_place, self._first_place = container.format.name == "avi", math.nan
+        if video is not None:
+            codec = video.codec_context
+            limits.check_size(codec.width, codec.height)
+            codec.thread_type, codec.thread_count = "AUTO", min(threads, _MOST_DECODER_THREADS)
+            codec.options = decoder_options(limits)
+            self._frame_seconds = 1 / float(video.guessed_rate or 30)
+            self._display = Display(float(video.sample_aspect_ratio or 1))
 
-def main_audio(container: InputContainer) -> av.AudioStream | None:
-    streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
-    return max(streams, key=_is_default, default=None)
+    def pictures(self) -> Generator[Picture, None, None]:
+        seen, heard = Clock[av.VideoFrame](self._timeline), Clock[av.AudioFrame](self._timeline)
+        for frame in self.frames:
+            if isinstance(frame, av.VideoFrame):
+                self._limits.check_size(frame.width, frame.height)
+                yield from self._show(seen.add(frame, self._stamp(frame), self._frame_seconds))
+            elif frame.sample_rate > 0:
+                self._hear(heard.add(frame, frame.time, frame.samples / frame.sample_rate))
+        self._hear(heard.release())
+        yield from self._show(seen.release())
 
+    def _stamp(self, frame: av.VideoFrame) -> float | None:
+        if frame.pts is not None and not self._by_place:
+            return frame.time
+        if frame.dts is None or frame.time_base is None:
+            return None
+        seconds = float(frame.dts * frame.time_base)
+        if self._by_place and math.isnan(self._first_place):
+            self._first_place = seconds - self._timeline.origin
+        return seconds - self._first_place if self._by_place else seconds
 
-def _is_default(stream: av.VideoStream | av.AudioStream) -> bool:
-    return bool(stream.disposition & Disposition.default)
+    def _hear(self, timed: Iterable[tuple[av.AudioFrame, float]]) -> None:
+        for frame, seconds in timed:
+            self._heard += frame.samples / frame.sample_rate
+            self._limits.check_time(max(seconds, self._heard))
+            self._soundtrack.add(frame, seconds)
 
-
-class _Clock:
-    """Turns one stream's timestamps into seconds from the start of the recording."""
-
-    def __init__(self, origins: list[float]) -> None:
-        self._origins = origins  # shared, so that both streams bridge a restart alike
-        self._restarts = 0
-        self._expected = 0.0
-
-    def place(self, stamp: float | None, duration: float) -> float:
-        seconds = self._expected if stamp is None else stamp - self._origins[self._restarts]
-        if stamp is not None and self._expected > 0 and seconds < self._expected - _RESTART_SECONDS:
-            self._restarts += 1
-            if self._restarts == len(self._origins):
-                self._origins.append(stamp - self._expected)
-            seconds = stamp - self._origins[self._restarts]
-        self._expected = seconds + duration
-        return seconds
-
-
-def upright_grey(frame: av.VideoFrame, pixel_aspect: float = 1) -> Image:
-    turns = round(frame.rotation / 90)
-    if frame.format.name not in _LUMA_FIRST or frame.planes[0].line_size < 0:
-        frame = frame.reformat(format="gray")
-    plane = frame.planes[0]
-    grey: Image = np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)
-    grey = grey[: frame.height, : frame.width]
-    if abs(pixel_aspect - 1) > 0.02 and 0.25 <= pixel_aspect <= 4:
-        grey = cv2.resize(grey, (max(round(frame.width * pixel_aspect), 1), frame.height))
-    return np.rot90(grey, turns) if turns else grey
-
-
-def origin(container: InputContainer) -> float:
-    """The timestamp, in seconds, that counts as time zero."""
-    return (container.start_time or 0) / av.time_base
-
-
-def frames(
-    container: InputContainer, streams: list[av.VideoStream | av.AudioStream]
-) -> Iterator[av.VideoFrame | av.AudioFrame]:
-    """Every frame that can be decoded. Damage costs a packet, or the rest of a cut file."""
-
-    def decoded(stream: Any, packet: object) -> list[av.VideoFrame | av.AudioFrame]:
-        try:
-            return list(stream.decode(packet))
-        except av.FFmpegError as error:
-            logger.info("skipped a damaged %s packet: %s", stream.type, error.strerror)
-            return []
-
-    try:
-        for packet in container.demux(streams):
-            yield from decoded(packet.stream, packet)
-    except (av.FFmpegError, IndexError) as error:  # IndexError: a stream that began mid-file
-        logger.info("the recording ends in damaged data: %s", error)
-        for stream in streams:
-            yield from decoded(stream, None)
-
-
-def decode(
-    container: InputContainer,
-    video: av.VideoStream | None,
-    audio: av.AudioStream | None,
-    soundtrack: Soundtrack,
-    limits: Limits,
-    threads: int,
-) -> Iterator[Picture]:
-    """Yield `video`'s pictures in time order, while `audio` goes into `soundtrack`."""
-    origins = [origin(container)]
-    picture_clock, sound_clock = _Clock(origins), _Clock(origins)
-    frame_seconds, pixel_aspect = 1 / 30, 1.0
-    if video is not None:
-        limits.check_size(video.width, video.height)
-        video.thread_type = "AUTO"
-        video.codec_context.thread_count = threads
-        video.codec_context.options = {"max_pixels": str(min(limits.max_pixels * 2, 2**31 - 1))}
-        frame_seconds = 1 / float(video.guessed_rate or 30)
-        pixel_aspect = float(video.sample_aspect_ratio or 1)
-    count, latest, heard = 0, -np.inf, 0.0
-    for frame in frames(container, [stream for stream in (video, audio) if stream is not None]):
-        if isinstance(frame, av.AudioFrame):
-            duration = frame.samples / frame.sample_rate
-            seconds = sound_clock.place(frame.time, duration)
-            heard += duration
-            limits.check_time(max(seconds, heard))
-            soundtrack.add(frame, seconds)
-            continue
-        seconds = picture_clock.place(frame.time, frame_seconds)
-        count += 1
-        limits.check_time(seconds)
-        limits.check_size(frame.width, frame.height)
-        limits.check_rate(count, max(seconds, latest, 0))
-        if seconds > latest:
-            latest = seconds
-            yield Picture(seconds, upright_grey(frame, pixel_aspect))
+    def _show(self, timed: Iterable[tuple[av.VideoFrame, float]]) -> Iterator[Picture]:
+        for frame, seconds in timed:
+            self._count += 1
+            self._limits.check_time(seconds)
+            self._limits.check_rate(self._count, max(seconds, self._latest, 0))
+            if seconds > self._latest:
+                self._latest = seconds
+                yield Picture(seconds, self._display(frame))

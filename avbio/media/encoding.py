@@ -7,7 +7,7 @@ import av
 import numpy as np
 
 from avbio.arrays import Image
-from avbio.media.decoding import upright_grey
+from avbio.media.pixels import grey
 
 
 def compressed(images: Sequence[Image], frame_rate: int, rate_factor: int) -> list[Image]:
@@ -26,4 +26,4 @@ def compressed(images: Sequence[Image], frame_rate: int, rate_factor: int) -> li
         frame.pts = index
         packets += encoder.encode(frame)
     packets += encoder.encode(None)
-    return [upright_grey(frame) for packet in [*packets, None] for frame in decoder.decode(packet)]
+    return [grey(frame) for packet in [*packets, None] for frame in decoder.decode(packet)]

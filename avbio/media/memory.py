@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from numbers import Real
 
 import av
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,6 +13,7 @@ from avbio.arrays import Image, finite_array, positive_integer, rectangular
 from avbio.errors import InputError
 from avbio.media.recording import Limits, Picture, Recording
 from avbio.media.soundtrack import Soundtrack, to_mono
+from avbio.opencv import cv2
 
 _MAX_CHANNELS, _MAX_SAMPLE_RATE = 64, 768_000
 

@@ -1,17 +1,24 @@
 """The one way in: any source becomes a stream of pictures and then its sound."""
 
+import itertools
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import cast
 
+import av
+
+from avbio.deadlines import check_deadline
 from avbio.errors import InputError, MediaError
-from avbio.media import decoding, memory, photos
-from avbio.media.container import FileSource, container_in, describe, open_window
+from avbio.media import memory
+from avbio.media.container import FileSource, Window, container_in, describe, open_window
+from avbio.media.decoding import Decoder
 from avbio.media.recording import Limits, Picture, Recording, Sound
 from avbio.media.soundtrack import Soundtrack
+from avbio.media.streams import Frames, main_audio, main_video
 from avbio.parallel.threads import thread_count
 
 Source = FileSource | Recording
+_PADDING_SECONDS = 1.0  # packets may hold this much that is never played
 
 
 def sources_in(files: Source | Iterable[Source]) -> list[Source]:
@@ -43,7 +50,9 @@ class Reader:
         self.limits = limits or Limits()
         self._source, self._dub, self._threads = source, audio, thread_count(threads)
         self._soundtrack = Soundtrack()
-        self._decoded = self.is_photo = False
+        self._decoder: Decoder | None = None
+        self._dub_damage: str | None = None
+        self.is_photo = False
 
     def __enter__(self) -> "Reader":
         with ExitStack() as stack:
@@ -51,18 +60,32 @@ class Reader:
                 self.has_picture = self._source.frames is not None
                 self.has_sound = self._source.samples is not None
             else:
-                self._data = stack.enter_context(open_window(self._source))
-                self._container = stack.enter_context(container_in(self._data, self.name))
-                self.is_photo = photos.is_photo(self._container, self.name)
-                self._video = decoding.main_video(self._container)
-                self._audio = decoding.main_audio(self._container) if self._dub is None else None
-                self.has_picture, self.has_sound = self._video is not None, self._audio is not None
+                window = stack.enter_context(open_window(self._source))
+                self._open(window, stack)
+                # A header may lie either way, so it only prompts a quick count of the packets.
+                if (self._container.duration or 0) / av.time_base > self.limits.max_seconds:
+                    present = [each for each in (self._video, self._audio) if each is not None]
+                    for seconds in Frames(self._container, present).running_seconds():
+                        self.limits.check_time(seconds - _PADDING_SECONDS)
+                    self._open(window, stack)
             self.has_sound |= self._dub is not None
-            self._close = stack.pop_all().close
+            self._stack = stack.pop_all()
         return self
 
+    def _open(self, window: Window, stack: ExitStack) -> None:
+        self._container = stack.enter_context(container_in(window, self.name, self.limits))
+        self.is_photo = self._container.format.name.endswith(("_pipe", "mjpeg"))
+        self._video = main_video(self._container)
+        self._audio = main_audio(self._container) if self._dub is None else None
+        self.has_picture, self.has_sound = self._video is not None, self._audio is not None
+
     def __exit__(self, *exception: object) -> None:
-        self._close()
+        self._stack.close()
+
+    @property
+    def damage(self) -> str | None:
+        """Once it has been read: "cut_short", "corrupt" or None."""
+        return (self._decoder.frames.damage if self._decoder else None) or self._dub_damage
 
     def require(self, picture: bool = False, sound: bool = False) -> None:
         if picture and not self.has_picture:
@@ -70,37 +93,42 @@ class Reader:
         if sound and not self.has_sound:
             raise MediaError(f"{self.name} has no sound track")
 
+    def _undecodable(self, what: str) -> MediaError:
+        cause = {"cut_short": ": it was cut short", "corrupt": ": it is corrupt", None: ""}
+        return MediaError(f"{self.name} has no {what} that can be decoded{cause[self.damage]}")
+
     def pictures(self) -> Iterator[Picture]:
         self.require(picture=True)
+        if isinstance(self._source, Recording):
+            pictures = memory.pictures(self._source, self.limits)
+        else:
+            pictures = self._decode(self._video)
         seen = False
-        for picture in self._decode(with_picture=True):
+        for picture in itertools.islice(pictures, 1 if self.is_photo else None):
+            check_deadline()
             seen = True
             yield picture
         if not seen:
-            raise MediaError(f"{self.name} has no picture that can be decoded")
+            raise self._undecodable("picture")
 
     def sound(self) -> Sound:
         self.require(sound=True)
         if self._dub is not None:
             with Reader(self._dub, limits=self.limits, threads=self._threads) as dub:
-                return dub.sound()
+                sound, self._dub_damage = dub.sound(), dub.damage
+                return sound
         if isinstance(self._source, Recording):
             memory.add_samples(self._source, self._soundtrack, self.limits)
-        elif not self._decoded:
-            list(self._decode(with_picture=False))
+        elif self._decoder is None:
+            list(self._decode(None))
         sound = self._soundtrack.finish()
         if not len(sound.samples):
-            raise MediaError(f"{self.name} has no sound that can be decoded")
+            raise self._undecodable("sound")
         return sound
 
-    def _decode(self, with_picture: bool) -> Iterator[Picture]:
-        self._decoded = True
-        if isinstance(self._source, Recording):
-            return memory.pictures(self._source, self.limits)
-        if self.is_photo and self._video is not None:
-            self.limits.check_size(self._video.width, self._video.height)
-            return photos.pictures(self._data, self.limits)
-        video = self._video if with_picture else None
-        return decoding.decode(
+    def _decode(self, video: av.VideoStream | None) -> Iterator[Picture]:
+        self._decoder = Decoder(
             self._container, video, self._audio, self._soundtrack, self.limits, self._threads
         )
+        # It must stop before its container closes.
+        return self._stack.enter_context(closing(self._decoder.pictures()))

@@ -14,10 +14,10 @@ from av.container import InputContainer
 
 from avbio.errors import InputError, MediaError
 from avbio.files import StrPath, replacing
-from avbio.media import decoding
 from avbio.media.container import FileSource, describe, open_container
 from avbio.media.recording import Limits
 from avbio.media.soundtrack import JITTER_SECONDS
+from avbio.media.streams import Frames, main_audio, main_video, origin
 
 _SOUND_FORMATS = {".wav": "FLOAT", ".flac": "PCM_24"}
 _VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
@@ -46,14 +46,14 @@ def write_synced(
     with ExitStack() as stack:
         scratch = stack.enter_context(replacing(target))
         sound = stack.enter_context(open_container(heard))
-        if (stream := decoding.main_audio(sound)) is None:
+        if (stream := main_audio(sound)) is None:
             raise MediaError(f"{describe(heard)} has no sound track")
         try:
             if suffix in _SOUND_FORMATS:
                 _write_sound(sound, stream, scratch, _SOUND_FORMATS[suffix], offset)
                 return
             picture = sound if audio is None else stack.enter_context(open_container(source))
-            if (video := decoding.main_video(picture)) is None:
+            if (video := main_video(picture)) is None:
                 raise MediaError(f"{describe(source)} has no picture")
             _copy_streams(picture, video, sound, stream, scratch, _VIDEO_FORMATS[suffix], offset)
         except MediaError:
@@ -67,19 +67,19 @@ def _write_sound(
 ) -> None:
     import soundfile
 
-    rate = stream.rate
-    channels = len(stream.layout.channels)
-    origin = decoding.origin(container) + offset
-    resampler, written, shift = av.AudioResampler("flt", stream.layout, rate), 0, 0
+    rate = stream.codec_context.sample_rate
+    channels = len(stream.codec_context.layout.channels)
+    start = origin(container) + offset
+    resampler, written, shift = av.AudioResampler("flt", stream.codec_context.layout, rate), 0, 0
     with (
         open(path, "wb") as file,
         soundfile.SoundFile(file, "w", rate, channels, subtype, format=path.suffix[1:]) as out,
     ):
-        for frame in decoding.frames(container, [stream]):
+        for frame in Frames(container, [stream]):
             assert isinstance(frame, av.AudioFrame)
             if frame.time is not None:
-                Limits().check_time(frame.time - origin)
-                shift = round((frame.time - origin) * rate) - written
+                Limits().check_time(frame.time - start)
+                shift = round((frame.time - start) * rate) - written
             if written and abs(shift) < JITTER_SECONDS * rate:
                 shift = 0
             for first in range(0, shift, _SILENCE_BLOCK):
@@ -99,7 +99,7 @@ def _copy_streams(
     format_name: str,
     offset: float,
 ) -> None:
-    origins = {"video": decoding.origin(picture), "audio": decoding.origin(sound) + offset}
+    origins = {"video": origin(picture), "audio": origin(sound) + offset}
 
     def packets(
         container: InputContainer, *streams: av.stream.Stream

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from avbio.arrays import Floats, Integers
+from avbio.deadlines import check_deadline
 from avbio.errors import StoredFileError
 
 
@@ -26,6 +27,7 @@ class Network:
 
     def __call__(self, inputs: Floats) -> Floats:
         """One float32 example, without the batch axis."""
+        check_deadline()
         outputs: Floats = self._session.run(None, {"input": inputs[None]})[0][0]
         return outputs
 

@@ -7,13 +7,13 @@ movement tells them apart.
 import cmath
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from avbio.arrays import Floats, Image
 from avbio.faces import FaceTrack, track_faces
 from avbio.media import Picture
 from avbio.media.encoding import compressed
+from avbio.opencv import cv2
 
 FACE_PIXELS = 100
 SIZE = 192

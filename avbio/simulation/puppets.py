@@ -6,12 +6,12 @@ drives from 0 to 1, which follow the sound, and returns the changed image.
 
 from collections.abc import Callable
 
-import cv2
 import numpy as np
 
 from avbio.arrays import Floats, Image, moving_average
 from avbio.features.encoder_inputs import MEL_RATE, relative_mel_power
 from avbio.media import Sound
+from avbio.opencv import cv2
 from avbio.simulation.filming import FACE_PIXELS, SIZE, Footage, drift
 
 Rng = np.random.Generator

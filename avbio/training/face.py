@@ -4,13 +4,13 @@ import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from avbio.arrays import Floats, Image, unit_rows
 from avbio.faces.pose import PORTRAIT_PIXELS, warped
 from avbio.identity.expert import Expert, pooled
 from avbio.identity.face import FaceEmbedder, face_features
+from avbio.opencv import cv2
 from avbio.parallel.threads import ordered_map
 from avbio.progress import Progress, reported
 from avbio.training.experts import calibrated, require_people, trial_similarities
