@@ -91,3 +91,20 @@ def unit_rows(rows: Floats) -> Floats:
     """Scaled to length 1 along the last axis. Zeros stay zeros."""
     scaled: Floats = rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-12)
     return scaled
+
+
+def quantile(values: Floats, share: float) -> float:
+    """As NumPy's, which takes ten times as long on a short array and imports `numpy.ma`."""
+    place = share * (len(values) - 1)
+    ends = [int(place), min(int(place) + 1, len(values) - 1)]
+    low, high = np.partition(values, ends)[ends].tolist()
+    return float(low + (high - low) * (place - ends[0]))
+
+
+def aligned(values: Floats, dtype: str) -> Floats:
+    """A copy that starts on a cache line: a vector load across two lines costs double."""
+    spare = np.empty(values.size + 16, dtype)
+    first = -spare.ctypes.data % 64 // spare.itemsize
+    copy = spare[first : first + values.size].reshape(values.shape)
+    copy[...] = values
+    return copy

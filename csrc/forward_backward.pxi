@@ -58,7 +58,7 @@ cdef void add_pairs(
     cdef double head
     while first < layout.used:
         rows = min(8, layout.used - first)
-        product(False, sums, strided(earlier + first, 1, layout.size), later, rows, pairs, layout.size)
+        plain_product(sums, strided(earlier + first, 1, layout.size), later, rows, pairs, layout.size)
         for r in range(first, first + rows):
             for h in range(layout.heads):
                 head = chain.plain.head[h * layout.size + r]
@@ -169,8 +169,8 @@ def forward_backward(
                 resolved = False
                 break
             if step:
-                product(
-                    False, &posteriors[done, 0], strided(alphas.data, step, 1), chain.memberships,
+                plain_product(
+                    &posteriors[done, 0], strided(alphas.data, step, 1), chain.memberships,
                     segment.frames, layout.used, columns,
                 )
             done += segment.frames

@@ -3,8 +3,9 @@
 # A kernel that returns False met numbers that this build cannot resolve. Its outputs are then
 # meaningless, and the caller repeats the call on the double build, which always succeeds.
 
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree
-from libc.math cimport INFINITY, exp, fabs, log
+from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
 cdef extern from "simd.h" nogil:
@@ -67,9 +68,12 @@ cdef int require(bint condition) except -1:
 
 
 include "product.pxi"
+include "frames.pxi"
 include "mixtures.pxi"
 include "chain.pxi"
 include "forward_backward.pxi"
 include "log_domain.pxi"
 include "viterbi.pxi"
 include "steady_state.pxi"
+include "sound.pxi"
+include "images.pxi"

@@ -5,14 +5,6 @@ cdef enum:
     BLOCK = TILE * LANES
 
 
-cdef struct Frames:
-    const char* data
-    index count
-    index frame_step  # bytes
-    index value_step
-    bint is_double
-
-
 cdef class Mixtures:
     """Several mixtures over one stream. `avbio._native.mixtures` describes the arrays."""
 
@@ -32,21 +24,6 @@ cdef class Mixtures:
         self.count = self.bounds.shape[0] - 1
         require(self.slopes.shape[0] == self.components and self.slopes.shape[1] == self.dimensions)
         require(self.bounds[0] == 0 and self.bounds[self.count] == self.components)
-
-    cdef Frames frames_of(self, array) except *:
-        cdef const double[:, :] doubles
-        cdef const float[:, :] floats
-        require(array.shape[1] == self.dimensions and array.shape[0] > 0)
-        if array.itemsize == 8:
-            doubles = array
-            return Frames(
-                <const char*>&doubles[0, 0], doubles.shape[0], doubles.strides[0],
-                doubles.strides[1], True,
-            )
-        floats = array
-        return Frames(
-            <const char*>&floats[0, 0], floats.shape[0], floats.strides[0], floats.strides[1], False
-        )
 
     cdef void gather(self, Frames frames, index first, real* block) noexcept nogil:
         """Centre BLOCK frames into `block` (dimensions, BLOCK). Past the end, repeat the last."""
@@ -104,7 +81,7 @@ cdef class Mixtures:
     def log_likelihoods(self, array, real[:, :] table, double[::1] peaks):
         """Add each frame's best log-likelihood to `peaks`, and write every mixture's, less that
         best one, to `table` (mixtures, frames)."""
-        cdef Frames frames = self.frames_of(array)
+        cdef Frames frames = frames_of(array, self.dimensions)
         require(table.shape[0] == self.count and table.strides[1] == sizeof(real))
         require(table.shape[1] == frames.count == peaks.shape[0])
         cdef Scratch scratch = Scratch((self.dimensions + self.components + self.count + 2) * BLOCK)
@@ -147,7 +124,7 @@ cdef class Mixtures:
     ):
         """Add EM statistics, with frame t counting weights[t, s] for mixture s. A component's row
         of `moments` is its weighted sum of centred frames, then of their squares."""
-        cdef Frames frames = self.frames_of(array)
+        cdef Frames frames = frames_of(array, self.dimensions)
         cdef index width = whole_vectors(2 * self.dimensions)
         require(weights.shape[0] == frames.count and weights.shape[1] == self.count)
         require(counts.shape[0] == self.components == moments.shape[0])
@@ -194,7 +171,7 @@ cdef class Mixtures:
                         value = block[d * BLOCK + t]
                         powers[t * width + d] = value
                         powers[t * width + self.dimensions + d] = value * value
-                product(False, partial, strided(shares, BLOCK, 1), powers, self.components, size, width)
+                plain_product(partial, strided(shares, BLOCK, 1), powers, self.components, size, width)
                 for m in range(self.components):
                     for d in range(2 * self.dimensions):
                         moments[m, d] += partial[m * width + d]

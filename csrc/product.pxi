@@ -27,24 +27,29 @@ cdef inline vec merge(bint max_plus, vec a, vec b) noexcept nogil:
     return a + b
 
 
-cdef inline void eight_rows(
-    bint max_plus, real* out, Strided left, const real* right, index inner, index columns
+cdef inline void tile(
+    bint max_plus, index rows, index vectors, real* out, Strided left, const real* right,
+    index inner, index columns,
 ) noexcept nogil:
-    """One vector of columns for eight rows: enough independent sums to fill the vector units."""
-    cdef vec[8] totals
-    cdef vec column
-    cdef index row, k
-    for row in range(8):
-        totals[row] = v_splat(-INFINITY if max_plus else 0)
+    """Up to twelve independent sums, which fills the vector units and still fits AVX2's registers."""
+    cdef vec[12] totals
+    cdef vec[3] column
+    cdef vec factor
+    cdef index row, v, k
+    for v in range(rows * vectors):
+        totals[v] = v_splat(-INFINITY if max_plus else 0)
     for k in range(inner):
-        column = v_load(right + k * columns)
-        for row in range(8):
-            totals[row] = accumulate(
-                max_plus, totals[row],
-                v_splat(left.data[row * left.row_step + k * left.column_step]), column,
-            )
-    for row in range(8):
-        v_store(out + row * columns, totals[row])
+        for v in range(vectors):
+            column[v] = v_load(right + k * columns + v * LANES)
+        for row in range(rows):
+            factor = v_splat(left.data[row * left.row_step + k * left.column_step])
+            for v in range(vectors):
+                totals[row * vectors + v] = accumulate(
+                    max_plus, totals[row * vectors + v], factor, column[v]
+                )
+    for row in range(rows):
+        for v in range(vectors):
+            v_store(out + row * columns + v * LANES, totals[row * vectors + v])
 
 
 cdef inline void one_row(
@@ -83,23 +88,50 @@ cdef inline void product(
     bint max_plus, real* out, Strided left, const real* right, index rows, index inner,
     index columns,
 ) noexcept nogil:
-    """out (rows, columns) = left (rows, inner) by right (inner, columns), in whole vectors."""
-    cdef index row = 0, column
+    """out (rows, columns) = left (rows, inner) by right (inner, columns). It needs a whole vector
+    of columns, since a last part of one is done as the whole vector that ends there."""
+    cdef index row = 0, height, column, vectors, at
     while row < rows:
+        if columns == LANES and rows - row >= 8:
+            height = 8
+        else:
+            height = 4 if rows - row >= 4 else 1
         column = 0
-        if rows - row >= 8:
-            while column < columns:
-                eight_rows(max_plus, out + column, left, right + column, inner, columns)
-                column += LANES
-            row += 8
-            out += 8 * columns
-            left.data += 8 * left.row_step
-            continue
-        while column + LANES < columns:
-            one_row(max_plus, 2, out + column, left, right + column, inner, columns)
-            column += 2 * LANES
-        if column < columns:
-            one_row(max_plus, 1, out + column, left, right + column, inner, columns)
-        row += 1
-        out += columns
-        left.data += left.row_step
+        while column < columns:
+            vectors = min((columns - column + LANES - 1) // LANES, columns // LANES)
+            vectors = 3 if height == 4 and vectors >= 3 and vectors != 4 and not max_plus else min(vectors, 2)
+            at = min(column, columns - vectors * LANES)
+            if height == 8:
+                tile(max_plus, 8, 1, out + at, left, right + at, inner, columns)
+            elif height == 4 and vectors == 3:
+                tile(max_plus, 4, 3, out + at, left, right + at, inner, columns)
+            elif height == 4 and vectors == 2:
+                tile(max_plus, 4, 2, out + at, left, right + at, inner, columns)
+            elif height == 4:
+                tile(max_plus, 4, 1, out + at, left, right + at, inner, columns)
+            elif vectors == 2:
+                one_row(max_plus, 2, out + at, left, right + at, inner, columns)
+            else:
+                one_row(max_plus, 1, out + at, left, right + at, inner, columns)
+            column += vectors * LANES
+        row += height
+        out += height * columns
+        left.data += height * left.row_step
+
+
+cdef void plain_product(
+    real* out, Strided left, const real* right, index rows, index inner, index columns
+) noexcept nogil:
+    """For large products, so that not every caller holds a copy of the loops."""
+    product(False, out, left, right, rows, inner, columns)
+
+
+def multiply(const real[:, :] left, const real[:, ::1] right, real[:, ::1] out):
+    require(left.shape[0] == out.shape[0] > 0 and left.shape[1] == right.shape[0] > 0)
+    require(right.shape[1] == out.shape[1] >= LANES)
+    cdef index size = sizeof(real)
+    with nogil:
+        plain_product(
+            &out[0, 0], strided(&left[0, 0], left.strides[0] // size, left.strides[1] // size),
+            &right[0, 0], out.shape[0], right.shape[0], out.shape[1],
+        )

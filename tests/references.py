@@ -83,3 +83,21 @@ def product_space_hmm(model):
         variances.append([np.concatenate([part[2] for part in choice]) for choice in choices])
     peer.weights_, peer.means_, peer.covars_ = map(np.array, (weights, means, variances))
     return peer
+
+
+def frames_of(samples, framing):
+    emphasised = np.r_[samples[0], samples[1:] - framing.pre_emphasis * samples[:-1].astype(float)]
+    padded = np.pad(emphasised, (framing.length // 2, framing.length))
+    return np.array([padded[i : i + framing.length] for i in range(0, len(samples), framing.hop)])
+
+
+def gabor_kernels():
+    """(2, 40, 17, 17): the even and the odd ones, written out in two dimensions."""
+    (y, x), kernels = np.mgrid[-8:9, -8:9], []
+    for wavelength in 4 * 2 ** (np.arange(5) / 2):
+        envelope = np.exp(-(x**2 + y**2) / (2 * (0.5 * wavelength) ** 2))
+        for angle in np.pi * np.arange(8) / 8:
+            wave = np.exp(2j * np.pi * (x * np.cos(angle) + y * np.sin(angle)) / wavelength)
+            kernel = envelope * (wave - np.average(wave, weights=envelope))
+            kernels.append(kernel / np.linalg.norm(kernel))
+    return np.array([np.real(kernels), np.imag(kernels)], np.float32)

@@ -45,6 +45,10 @@ def simd_level() -> str:
     return level
 
 
+def fastest() -> ModuleType:
+    return build(level)
+
+
 def with_enough_precision(attempt: Callable[[ModuleType], Outcome | None]) -> Outcome:
     """Run `attempt` on the fast float build and, if it returns None, on the double build."""
     for name in (level, "double"):

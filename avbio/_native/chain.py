@@ -10,19 +10,10 @@ from typing import Any
 import numpy as np
 
 from avbio import _native
-from avbio.arrays import Floats, Integers
+from avbio.arrays import Floats, Integers, aligned
 
 # Up to this many joint states the whole transition matrix stays in the first cache.
 _DENSE_STATES = 100
-
-
-def _aligned(values: Floats, dtype: str) -> Floats:
-    """A copy that starts on a cache line: a vector load across two lines costs double."""
-    spare = np.empty(values.size + 16, dtype)
-    first = -spare.ctypes.data % 64 // spare.itemsize
-    copy = spare[first : first + values.size].reshape(values.shape)
-    copy[...] = values
-    return copy
 
 
 @dataclass(frozen=True)
@@ -99,11 +90,11 @@ class Chain:
             heads,
             tails,
             rows,
-            [_aligned(np.exp(part), kernels.dtype) for part in logs],
-            [_aligned(part, kernels.dtype) for part in logs],
-            _aligned(memberships[:, :rows].T, kernels.dtype),
-            _aligned(memberships, kernels.dtype),
-            _aligned(1 - memberships.max(axis=1), kernels.dtype),
+            [aligned(np.exp(part), kernels.dtype) for part in logs],
+            [aligned(part, kernels.dtype) for part in logs],
+            aligned(memberships[:, :rows].T, kernels.dtype),
+            aligned(memberships, kernels.dtype),
+            aligned(1 - memberships.max(axis=1), kernels.dtype),
         )
         return _Packed(kernel, slots, states)
 
@@ -153,7 +144,7 @@ class Chain:
     def steady_state(self, tolerance: float, max_iterations: int) -> tuple[Floats, int]:
         """All streams' state probabilities, and the iterations used: 0 if they did not settle."""
         marginals = self._initial.copy()
-        used = _native.build(_native.level).steady_state(
+        used = _native.fastest().steady_state(
             self._transitions, self._rows, self.bounds, marginals, tolerance, max_iterations
         )
         return marginals, used
@@ -161,7 +152,5 @@ class Chain:
     def own_transitions(self, marginals: Floats) -> list[Floats]:
         """Each stream's (S, S) transitions, with the other streams averaged out."""
         own = np.zeros((len(marginals), len(marginals)))
-        _native.build(_native.level).uncouple(
-            self._transitions, self._rows, self.bounds, marginals, own
-        )
+        _native.fastest().uncouple(self._transitions, self._rows, self.bounds, marginals, own)
         return [own[a:b, a:b] for a, b in zip(self.bounds, self.bounds[1:], strict=False)]

@@ -1,9 +1,11 @@
 """How the rigid part of a face moved between two patches."""
 
 import cmath
+import math
 
 import numpy as np
 
+from avbio._native import fastest
 from avbio.arrays import Image
 from avbio.faces.pose import FACE_PIXELS, PATCH_CENTRE
 from avbio.opencv import cv2
@@ -16,28 +18,27 @@ _POINTS = np.array(
 _PIXELS = (
     (_POINTS * FACE_PIXELS + PATCH_CENTRE).astype(np.complex64).view(np.float32).reshape(-1, 2)
 )
+_SOURCES = (_POINTS * FACE_PIXELS).view(np.float64).reshape(-1, 2)
 _UPPER_FACE = np.s_[26:58, 24:72]
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
 # A point this far from the common motion counts half: a blink, or a finger.
 _OUTLIER_WIDTHS = 0.006
 _WORST_MEDIAN_WIDTHS = 0.05
+_FITTING_ROUNDS = 3
 
 
 def likeness(first: Image, second: Image) -> float:
     """Correlation of two patches' upper faces, from -1 to 1."""
-    a, b = (patch[_UPPER_FACE].astype(np.float32).ravel() for patch in (first, second))
-    a -= a.mean()
-    b -= b.mean()
-    return float(a @ b / (np.sqrt((a @ a) * (b @ b)) + 1))
+    *_, own, other, shared = fastest().compare_images(first[_UPPER_FACE], second[_UPPER_FACE])
+    return float(shared / (math.sqrt(own * other) + 1e-3))
 
 
 def _matched_light(patch: Image, reference: Image) -> Image:
     """Optical flow takes a change of exposure for motion, so undo it first."""
-    (mean, spread), (wanted_mean, wanted_spread) = (
-        [value.item() for value in cv2.meanStdDev(image[_UPPER_FACE])]
-        for image in (patch, reference)
+    mean, wanted_mean, variance, wanted_variance, _ = fastest().compare_images(
+        patch[_UPPER_FACE], reference[_UPPER_FACE]
     )
-    gain = (wanted_spread + 1) / (spread + 1)
+    gain = (math.sqrt(wanted_variance) + 1) / (math.sqrt(variance) + 1)
     return cv2.addWeighted(patch, gain, patch, 0, wanted_mean - gain * mean)
 
 
@@ -53,23 +54,14 @@ def estimate_move(before: Image, after: Image) -> tuple[complex, complex] | None
         criteria=_STOP,
         minEigThreshold=1e-6,
     )
-    usable = found.ravel().astype(float)
-    if usable.sum() < len(usable) / 2:
+    if np.count_nonzero(found) < len(found) / 2:
         return None
-    targets = (moved.view(np.complex64).ravel() - PATCH_CENTRE) / FACE_PIXELS
-    weights = usable
-    for _ in range(3):
-        total = weights.sum()
-        source_mean, target_mean = weights @ _POINTS / total, weights @ targets / total
-        spread = _POINTS - source_mean
-        weighted = weights * spread.conj()
-        turn = weighted @ targets / (weighted @ spread)
-        shift = target_mean - turn * source_mean
-        misses = np.abs(targets - shift - turn * _POINTS)
-        weights = usable / (1 + (misses / _OUTLIER_WIDTHS) ** 2)
-    if np.count_nonzero(misses > _WORST_MEDIAN_WIDTHS) > len(misses) / 2 or abs(turn - 1) > 0.3:
+    shift, turn, miss = fastest().fit_similarity(
+        _SOURCES, moved, found, _OUTLIER_WIDTHS * FACE_PIXELS, _FITTING_ROUNDS
+    )
+    if not (miss <= _WORST_MEDIAN_WIDTHS * FACE_PIXELS and abs(turn - 1) <= 0.3):
         return None
-    return complex(shift), cmath.log(turn)
+    return (shift - PATCH_CENTRE) / FACE_PIXELS, cmath.log(turn)
 
 
 def estimate_roll(patch: Image) -> float | None:

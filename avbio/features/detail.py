@@ -6,6 +6,7 @@ Stored fingerprints are hashes of these windows, so a change here is a change of
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from avbio._native.products import matmul
 from avbio.arrays import Floats, moving_average
 from avbio.features.spectrum import dct_basis
 
@@ -18,7 +19,7 @@ def detail_windows(bands: Floats) -> Floats:
     """A (frames - 40, 24, 21) view from `voice_bands`, with all cepstra given equal weight."""
     if len(bands) < WINDOW_FRAMES:
         return np.empty((0, *WINDOW_SHAPE), np.float32)
-    cepstra = moving_average(bands @ dct_basis(bands.shape[1])[: WINDOW_SHAPE[0]].T, 3)
+    cepstra = moving_average(matmul(bands, dct_basis(bands.shape[1])[: WINDOW_SHAPE[0]].T), 3)
     detail = (cepstra - moving_average(cepstra, _TREND_FRAMES)).astype(np.float32)
     detail /= detail.std(axis=0) + 1e-6
     return sliding_window_view(detail, WINDOW_FRAMES, axis=0)[..., ::2]

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from avbio._native.products import matmul
 from avbio.arrays import Floats
-from avbio.features.spectrum import Framing, loud_level, mel_power
+from avbio.features.spectrum import Framing, loud_level, mel_power, total_power
 
 LIP_RATE = 25
 LIP_PIXELS = 40
@@ -30,6 +31,6 @@ def relative_mel_power(samples: Floats) -> Floats:
 def voice_bands(power: Floats) -> Floats:
     """Logarithms of relative mel power, less their mean: the microphone's colour."""
     logs = np.log(power + np.float32(_MEL_FLOOR))
-    weights = np.minimum(power.sum(axis=1) / _AUDIBLE, 1) + 1e-6
-    bands: Floats = (logs - weights @ logs / weights.sum()) / 3
+    weights = np.minimum(total_power(power) / _AUDIBLE, 1) + 1e-6
+    bands: Floats = (logs - matmul(weights, logs) / weights.sum()) / 3
     return bands

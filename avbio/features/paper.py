@@ -1,5 +1,7 @@
 """The liveness paper's two feature streams, both at 100 Hz."""
 
+from functools import cache
+
 import numpy as np
 
 from avbio.arrays import Floats, Image, Integers, interpolate_rows
@@ -17,9 +19,11 @@ def acoustic_features(samples: Floats) -> Floats:
     return with_derivatives(mfcc(mel_power(samples, bands=_MEL_BANDS)))
 
 
+@cache
 def zigzag(count: int) -> tuple[Integers, Integers]:
     """Rows and columns of the first `count` cells in JPEG's zig-zag order."""
-    cells = [(row, column) for row in range(count) for column in range(count - row)]
+    reach = int((2 * count) ** 0.5) + 1
+    cells = [(row, column) for row in range(reach) for column in range(reach - row)]
     cells.sort(key=lambda cell: (sum(cell), cell[0] if sum(cell) % 2 else cell[1]))
     rows, columns = np.array(cells[:count]).T
     return rows, columns

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from avbio._native.products import matmul
 from avbio.arrays import Floats
 from avbio.features.activity import speech_probability
 from avbio.features.dynamics import derivative
@@ -33,7 +34,7 @@ class Cepstra(NamedTuple):
     centred: bool  # without their mean, which is partly the channel and partly the voice
 
     def __call__(self, bands: Floats) -> Floats:
-        values = bands.astype(np.float32) @ dct_basis(SPEAKER_BANDS)[: self.size].T
+        values = matmul(bands, dct_basis(SPEAKER_BANDS)[: self.size].T)
         return np.hstack(
             [values - self.centred * values.mean(axis=0), derivative(values[:, : self.slopes])]
         )

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cache
+from types import ModuleType
+from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from avbio.arrays import Floats
+from avbio._native import fastest
+from avbio._native.products import matmul
+from avbio.arrays import Floats, Integers, quantile
 from avbio.media import SAMPLE_RATE
 
 FFT_SIZE = 512
-_BLOCK_FRAMES = 256  # keeps the spectra of a long recording out of memory, and a block in cache
 # Bands further than this below the loudest frames are silence, however loud the recording is.
 _FLOOR_BELOW_LOUD = 1e-7
 
@@ -23,22 +25,20 @@ class Framing:
     hop: int
     pre_emphasis: float = 0.97
 
-    def frames(self, samples: Floats) -> Floats:
-        """A (frames, length) view of the pre-emphasised samples."""
-        padded = np.zeros(len(samples) + self.length, np.float32)
-        inside = padded[self.length // 2 :][: len(samples)]
-        np.multiply(samples[:-1], -self.pre_emphasis, out=inside[1:], casting="same_kind")
-        inside += samples
-        return sliding_window_view(padded, self.length)[: len(samples) : self.hop]
+    def count(self, samples: Floats) -> int:
+        return -(-len(samples) // self.hop)
 
-    def times(self, count: int) -> Floats:
-        return np.arange(count) * (self.hop / SAMPLE_RATE)
+    def framer(
+        self, kernels: ModuleType, samples: Floats, window: Floats, centred: bool = False
+    ) -> Any:
+        """For the kernels. `centred` takes each frame's mean off."""
+        sound, taper = np.ascontiguousarray(samples, np.float32), window.astype(kernels.dtype)
+        return kernels.Framer(sound, taper, self.hop, self.pre_emphasis, centred)
 
 
 EVERY_10_MS = Framing(length=320, hop=160)
 
 
-@cache
 def mel_filters(bands: int, low_hz: float, high_hz: float) -> Floats:
     """(FFT_SIZE // 2 + 1, bands) triangles of height 1, evenly spaced on the HTK mel scale."""
     mels = np.linspace(np.log1p(low_hz / 700), np.log1p(high_hz / 700), bands + 2)
@@ -55,6 +55,21 @@ def dct_basis(size: int) -> Floats:
     return normalised.astype(np.float32)
 
 
+@cache
+def _fft_tables() -> tuple[Floats, Integers]:
+    half = FFT_SIZE // 2
+    turns = np.exp(-1j * np.pi * np.arange(half + 1) / half).astype(np.complex64)
+    places = np.arange(half, dtype=np.intp).reshape([2] * (half.bit_length() - 1)).T.ravel()
+    return turns.view(np.float32).reshape(-1, 2), places
+
+
+@cache
+def _filter_tables(bands: int, low_hz: float, high_hz: float) -> tuple[Floats, Integers]:
+    filters = np.ascontiguousarray(mel_filters(bands, low_hz, high_hz).T)
+    used = filters > 0
+    return filters, np.column_stack([used.argmax(1), used.shape[1] - used[:, ::-1].argmax(1)])
+
+
 def mel_power(
     samples: Floats,
     framing: Framing = EVERY_10_MS,
@@ -63,19 +78,22 @@ def mel_power(
     high_hz: float = 7600,
 ) -> Floats:
     """(frames, bands) power of Hamming-windowed frames."""
-    frames, filters = framing.frames(samples), mel_filters(bands, low_hz, high_hz)
-    window = np.hamming(framing.length).astype(np.float32)
-    power = np.empty((len(frames), bands), np.float32)
-    for first in range(0, len(frames), _BLOCK_FRAMES):
-        spectrum = np.fft.rfft(frames[first : first + _BLOCK_FRAMES] * window, FFT_SIZE)
-        power[first : first + _BLOCK_FRAMES] = (spectrum.real**2 + spectrum.imag**2) @ filters
+    kernels, power = fastest(), np.empty((framing.count(samples), bands), np.float32)
+    framer = framing.framer(kernels, samples, np.hamming(framing.length))
+    kernels.band_powers(framer, *_fft_tables(), *_filter_tables(bands, low_hz, high_hz), power)
     return power
+
+
+def total_power(power: Floats) -> Floats:
+    """Of each frame. NumPy's own sum is slow along short rows."""
+    totals: Floats = np.einsum("tb->t", power)
+    return totals
 
 
 def loud_level(power: Floats) -> float:
     """The total power of the loud frames, ignoring a few clicks."""
-    totals = power.sum(axis=1)
-    return max(float(np.quantile(totals[totals >= 1e-6 * totals.max()], 0.95)), 1e-20)
+    totals = total_power(power)
+    return max(quantile(totals[totals >= 1e-6 * totals.max()], 0.95), 1e-20)
 
 
 def floored_log(power: Floats, level: float) -> Floats:
@@ -86,6 +104,6 @@ def floored_log(power: Floats, level: float) -> Floats:
 def mfcc(power: Floats, count: int = 13) -> Floats:
     """(frames, count) from mel power: the log energy, then cepstra 1 to count - 1."""
     level = loud_level(power)
-    cepstra = floored_log(power, level) @ dct_basis(power.shape[1])[:count].T
-    cepstra[:, 0] = floored_log(power.sum(axis=1), level)
+    cepstra = matmul(floored_log(power, level), dct_basis(power.shape[1])[:count].T)
+    cepstra[:, 0] = floored_log(total_power(power), level)
     return cepstra

@@ -3,9 +3,9 @@
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from avbio.arrays import Floats, Image, Integers
+from avbio._native import fastest
+from avbio.arrays import Floats, Image, Integers, aligned
 
 LBP_BINS = 59
 GABOR_SCALES, GABOR_ORIENTATIONS, GABOR_PIXELS = 5, 8, 17
@@ -52,29 +52,39 @@ def lbp_histograms(image: Image, block: int = 16) -> Floats:
 
 
 @cache
-def gabor_kernels() -> Floats:
-    """(2, 40, 17, 17) even and odd kernels: wavelengths from 4 to 16 pixels, by orientation.
+def _gabor_factors() -> tuple[Floats, Floats]:
+    """(17, 3, 40) across and down. A kernel is the product of two complex waves, plus the product
+    of two envelopes that cancels its response to an even grey. It has unit energy.
 
-    Each has unit energy, and no response to an even grey.
+    The wavelengths run from 4 to 16 pixels, each in every orientation.
     """
-    y, x = np.mgrid[:GABOR_PIXELS, :GABOR_PIXELS] - GABOR_PIXELS // 2
-    kernels = []
-    for wavelength in 4 * 2 ** (np.arange(GABOR_SCALES) / 2):
-        envelope = np.exp(-(x**2 + y**2) / (2 * (0.5 * wavelength) ** 2))
-        for angle in np.pi * np.arange(GABOR_ORIENTATIONS) / GABOR_ORIENTATIONS:
-            wave = np.exp(2j * np.pi * (x * np.cos(angle) + y * np.sin(angle)) / wavelength)
-            kernel = envelope * (wave - np.average(wave, weights=envelope))
-            kernels.append(kernel / np.linalg.norm(kernel))
-    return np.array([np.real(kernels), np.imag(kernels)], np.float32)
+    steps = np.arange(GABOR_PIXELS)[:, None] - GABOR_PIXELS // 2
+    wavelengths = np.repeat(4 * 2 ** (np.arange(GABOR_SCALES) / 2), GABOR_ORIENTATIONS)
+    angles = np.tile(np.pi * np.arange(GABOR_ORIENTATIONS) / GABOR_ORIENTATIONS, GABOR_SCALES)
+    envelope = np.exp(-2 * (steps / wavelengths) ** 2)
+    across, down = (
+        envelope * np.exp(2j * np.pi * steps * part / wavelengths)
+        for part in (np.cos(angles), np.sin(angles))
+    )
+    level = -(across.sum(axis=0) * down.sum(axis=0)).real / envelope.sum(axis=0) ** 2
+    whole = down[:, None] * across + level * envelope[:, None] * envelope
+    sizes = np.linalg.norm(whole, axis=(0, 1))
+    return (
+        np.stack([across.real, across.imag, envelope], axis=1),
+        np.stack([down.real, down.imag, level * envelope], axis=1) / sizes,
+    )
+
+
+@cache
+def _packed_factors(lanes: int) -> list[Floats]:
+    padding = (0, 0), (0, 0), (0, -GABOR_SCALES * GABOR_ORIENTATIONS % lanes)
+    return [aligned(np.pad(f, padding).reshape(GABOR_PIXELS, -1), "f4") for f in _gabor_factors()]
 
 
 def gabor_magnitudes(image: Image, stride: int = 1) -> Floats:
     """(rows, columns, 40) responses at every `stride`th pixel. The border is mirrored."""
-    padded = np.pad(image.astype(np.float32), GABOR_PIXELS // 2, "reflect")
-    windows = sliding_window_view(padded, (GABOR_PIXELS, GABOR_PIXELS))[::stride, ::stride]
-    responses = (
-        windows.reshape(-1, GABOR_PIXELS**2) @ gabor_kernels().reshape(-1, GABOR_PIXELS**2).T
-    )
-    squares = np.square(responses).reshape(*windows.shape[:2], 2, -1)
-    magnitudes: Floats = np.sqrt(squares[:, :, 0] + squares[:, :, 1])
-    return magnitudes
+    padded = np.ascontiguousarray(np.pad(image.astype(np.float32), GABOR_PIXELS // 2, "reflect"))
+    kernels, shape = fastest(), image[::stride, ::stride].shape
+    energies = np.empty((*shape, GABOR_SCALES * GABOR_ORIENTATIONS), np.float32)
+    kernels.gabor_energies(padded, *_packed_factors(kernels.lanes), stride, energies)
+    return np.sqrt(energies, out=energies)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from avbio._native import build, fastest
 from avbio.arrays import Floats
 from avbio.errors import InputError
 from avbio.features.activity import speech_probability
@@ -24,16 +25,14 @@ _OCTAVE_COST = 0.04  # a signal that repeats every period also repeats every two
 
 def lpc(samples: Floats, order: int = _LPC_ORDER, framing: Framing = FRAMING) -> Floats:
     """(frames, order) coefficients that predict a sample from the ones before, nearest first."""
-    frames, window = framing.frames(samples), np.hamming(framing.length)
-    moments = np.empty((order + 1, len(frames)))
-    for first in range(0, len(frames), _BLOCK_FRAMES):
-        block = frames[first : first + _BLOCK_FRAMES] * window
-        for lag in range(order + 1):
-            moments[lag, first : first + _BLOCK_FRAMES] = np.einsum(
-                "ij,ij->i", block[:, lag:], block[:, : framing.length - lag]
-            )
+    kernels, count = build("double"), framing.count(samples)  # the equations are ill-conditioned
+    moments = np.empty((count, order + 1))
+    kernels.autocorrelations(
+        framing.framer(kernels, samples, np.hamming(framing.length)), 0, moments
+    )
+    moments = moments.T.copy()
     # Levinson-Durbin, on all frames at once.
-    coefficients, error = np.zeros((order, len(frames))), moments[0] * (1 + 1e-9) + 1e-30
+    coefficients, error = np.zeros((order, count)), moments[0] * (1 + 1e-9) + 1e-30
     for step in range(order):
         known = coefficients[:step]
         reflection = (moments[step + 1] - (known * moments[step:0:-1]).sum(axis=0)) / error
@@ -45,22 +44,20 @@ def lpc(samples: Floats, order: int = _LPC_ORDER, framing: Framing = FRAMING) ->
 
 def pitch(samples: Floats) -> Floats:
     """(frames,) in hertz, from the peak of the autocorrelation; NaN where there is no clear one."""
-    frames, window = _PITCH_FRAMING.frames(samples), np.hanning(_PITCH_FRAMING.length).astype("f4")
+    kernels, window = fastest(), np.hanning(_PITCH_FRAMING.length)
+    framer = _PITCH_FRAMING.framer(kernels, samples, window, centred=True)
     lags = np.arange(SAMPLE_RATE // _HIGHEST_HZ - 1, SAMPLE_RATE // _LOWEST_HZ + 2)
-
-    def autocorrelation(rows: Floats) -> Floats:
-        spectrum = np.fft.rfft(rows, 1024)
-        moments = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)
-        normalised: Floats = moments[:, lags] / (moments[:, :1] + 1e-20)
-        return normalised
-
-    taper, hertz = autocorrelation(window[None]), np.empty(len(frames))
-    for first in range(0, len(frames), _BLOCK_FRAMES):
-        block = frames[first : first + _BLOCK_FRAMES]
-        curves = autocorrelation((block - block.mean(axis=1, keepdims=True)) * window) / taper
+    taper = np.correlate(np.pad(window, (0, lags[-1])), window).astype(np.float32)
+    costs = (_OCTAVE_COST * np.log2(lags[1:-1])).astype(np.float32)
+    hertz = np.empty(_PITCH_FRAMING.count(samples))
+    for first in range(0, len(hertz), _BLOCK_FRAMES):
+        block = np.empty((min(_BLOCK_FRAMES, len(hertz) - first), len(taper)), np.float32)
+        kernels.autocorrelations(framer, first, block)
+        curves = block[:, lags[0] :] * (taper[0] / taper[lags[0] :])
+        curves /= block[:, :1] + np.float32(1e-20)
         before, middle, after = curves[:, :-2], curves[:, 1:-1], curves[:, 2:]
-        peaks = np.where((middle > before) & (middle >= after), middle, -1)
-        best = (peaks - _OCTAVE_COST * np.log2(lags[1:-1])).argmax(axis=1)
+        peaks = np.where((middle > before) & (middle >= after), middle, np.float32(-1))
+        best = (peaks - costs).argmax(axis=1)
         left, top, right = (rows[np.arange(len(block)), best] for rows in (before, peaks, after))
         voiced = top >= _LEAST_PERIODICITY
         between = (right - left) / np.where(voiced, 4 * top - 2 * left - 2 * right, np.inf)

@@ -41,7 +41,7 @@ class Templates:
     @classmethod
     def of(cls, vectors: Floats, cohort: Floats) -> "Templates":
         units = unit_rows(vectors).astype(np.float32)
-        nearest = np.sort(units @ cohort.T, axis=1)[:, -_NEAREST_COHORT:]
+        nearest = np.sort(np.einsum("nd,cd->nc", units, cohort), axis=1)[:, -_NEAREST_COHORT:]
         return cls(units, nearest.mean(axis=1), nearest.std(axis=1) + 1e-3)
 
     def __getitem__(self, rows: slice) -> "Templates":
@@ -73,7 +73,7 @@ def pooled(vectors: Floats) -> Floats:
     That drops blurred frames, and a second face that is spliced into the track.
     """
     units, keep = unit_rows(vectors), int(np.ceil(_POOLED_SHARE * len(vectors)))
-    likeness = units @ units.T
+    likeness = np.einsum("ad,bd->ab", units, units)
     middle = np.sort(likeness, axis=1)[:, -keep:].sum(axis=1).argmax()
     return unit_rows(units[np.argsort(-likeness[middle], kind="stable")[:keep]].mean(axis=0))
 

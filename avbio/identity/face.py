@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from avbio._native.products import matmul
 from avbio.arrays import Floats, Image, finite_array, unit_rows
 from avbio.faces.pose import warped
 from avbio.features.texture import gabor_magnitudes
@@ -38,7 +39,8 @@ class FaceEmbedder:
 
     def of_features(self, features: Floats) -> Floats:
         centred = features - self.mean
-        return unit_rows(centred - centred @ self.nuisance @ self.nuisance.T)
+        shares = matmul(centred, self.nuisance)
+        return unit_rows(centred - np.einsum("...n,dn->...d", shares, self.nuisance))
 
     def to_arrays(self) -> dict[str, Any]:
         return {"mean": self.mean, "nuisance": self.nuisance.astype(np.float16)}
@@ -47,5 +49,6 @@ class FaceEmbedder:
     def from_arrays(cls, arrays: Arrays) -> "FaceEmbedder":
         mean = finite_array(arrays["mean"], "mean", (None,))
         return cls(
-            mean, finite_array(arrays["nuisance"].astype(np.float32), "nuisance", (len(mean), None))
+            mean,
+            finite_array(arrays["nuisance"].astype(np.float32, "C"), "nuisance", (len(mean), None)),
         )

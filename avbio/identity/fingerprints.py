@@ -11,6 +11,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from avbio._native.products import matmul
 from avbio.arrays import Flags, Floats, moving_average, unit_rows
 from avbio.features.activity import near_speech
 from avbio.features.detail import WINDOW_FRAMES, WINDOW_SHAPE, detail_windows, flattened
@@ -61,7 +62,7 @@ class Soundprint:
         windows = detail_windows(voice_bands(relative_mel_power(rows[near].ravel())))
         spoken = moving_average(self.speaking[near].repeat(MEL_RATE // self.rate), WINDOW_FRAMES)
         wanted = spoken[WINDOW_FRAMES // 2 :][: len(windows) : _PROBE_EVERY, None] >= 0.5
-        return unit_rows(flattened(windows[::_PROBE_EVERY]) @ _directions()) * wanted
+        return unit_rows(matmul(flattened(windows[::_PROBE_EVERY]), _directions())) * wanted
 
     def fingerprint(self) -> bytes:
         return np.packbits(self._projections[:: _SLOT_FRAMES // _PROBE_EVERY] > 0).tobytes()
@@ -71,9 +72,10 @@ class Soundprint:
         slots, probe = _signs(stored), self._projections
         slots *= (slots.max(axis=1, keepdims=True, initial=-1) > 0) / np.float32(math.sqrt(_BITS))
         phases = _SLOT_FRAMES // _PROBE_EVERY
+        columns = np.ascontiguousarray(slots.T)
         runs, best = np.zeros((phases, len(slots) + 1), np.float32), 0.0
         for first in range(0, len(probe) - phases + 1, phases):
-            agreement = probe[first : first + phases] @ slots.T
+            agreement = matmul(probe[first : first + phases], columns)
             agreement -= np.float32(_CHANCE_AGREEMENT) * (agreement != 0)  # a pause costs nothing
             runs[:, 1:] = np.maximum(runs[:, :-1] + agreement, 0)
             best = max(best, float(runs.max()))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from avbio._native.products import matmul
 from avbio.arrays import Floats, finite_array, unit_rows
 from avbio.features.speaker_inputs import Cepstra, speaker_bands
 from avbio.models import GaussianMixture
@@ -45,7 +46,7 @@ class MixtureView:
 
     def __call__(self, bands: Floats) -> Floats:
         return unit_rows(
-            (supervector(self.background, self.cepstra, bands) - self.mean) @ self.axes
+            matmul(supervector(self.background, self.cepstra, bands) - self.mean, self.axes)
         )
 
     def to_arrays(self) -> dict[str, Any]:
@@ -60,7 +61,7 @@ class MixtureView:
             GaussianMixture.from_arrays(part("background", arrays)),
             Cepstra(count, slopes, bool(centred)),
             mean,
-            finite_array(arrays["axes"].astype(np.float32), "axes", (len(mean), None)),
+            finite_array(arrays["axes"].astype(np.float32, "C"), "axes", (len(mean), None)),
         )
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from avbio._native.products import matmul
 from avbio.arrays import Floats, Integers, moving_average, unit_rows
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
 from avbio.liveness.synchrony import Pairing, directions, standardised_products, summed
@@ -26,8 +27,10 @@ _SYLLABLE_FRAMES = 9
 
 def _explained(basis: Floats, values: Floats) -> tuple[float, Floats]:
     """The share of variance that a regression explains beyond chance, and what it leaves."""
-    axes = np.linalg.qr(np.column_stack([np.ones(len(basis)), basis]))[0]
-    rest = values - axes @ (axes.T @ values)
+    design = np.column_stack([np.ones(len(basis)), basis])
+    spreads, turns = np.linalg.eigh(np.einsum("ti,tj->ij", design, design))
+    axes = np.einsum("ti,ij->tj", design, turns / np.sqrt(np.maximum(spreads, 1e-12 * spreads[-1])))
+    rest = values - matmul(axes, matmul(axes.T, values))
     left = np.square(rest).sum() / (len(values) * values.var(axis=0).sum() + 1e-9)
     return float(1 - left * len(values) / max(len(values) - axes.shape[1], 1)), rest
 
@@ -152,8 +155,10 @@ class Measures:
             loudness, _SYLLABLE_FRAMES * VOICE_RATE // LIP_RATE | 1
         )
         swings = nearby(syllables, *range(-5, 6))
-        followed = np.square(swings.T @ shapes).sum(axis=1) / (np.square(swings).sum(axis=0) + 1e-9)
-        variances = np.linalg.eigvalsh(shapes.T @ shapes).clip(0) + 1e-9
+        followed = np.square(matmul(swings.T, shapes)).sum(axis=1) / (
+            np.square(swings).sum(axis=0) + 1e-9
+        )
+        variances = np.linalg.eigvalsh(matmul(shapes.T, shapes)).clip(0) + 1e-9
         roughness = (np.square(np.diff(lips, axis=0)).sum() + 1e-9) / (np.square(lips).sum() + 1e-9)
         ample = min(1, _AMPLE_SECONDS * LIP_RATE / len(rows)) ** 0.5
         return [

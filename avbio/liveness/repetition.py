@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from avbio._native.products import matmul
 from avbio.arrays import Flags, Floats, unit_rows
 from avbio.features.activity import near_speech
 from avbio.features.detail import WINDOW_FRAMES, detail_windows, flattened
@@ -27,7 +28,7 @@ def likeness_to_earlier(bands: Floats, speaking: Flags) -> Floats:
     queries = queries[spoken[queries + WINDOW_FRAMES // 2]]
     keys = unit_rows(flattened(windows))
     forward, backward = (
-        unit_rows(flattened(windows[queries, :, ::way])) @ keys.T for way in (1, -1)
+        matmul(keys, unit_rows(flattened(windows[queries, :, ::way])).T).T for way in (1, -1)
     )
     earlier = np.arange(len(windows)) <= queries[:, None] - _NEAREST_FRAMES
     best: Floats = (np.maximum(forward, backward) * earlier).max(axis=1, initial=0)

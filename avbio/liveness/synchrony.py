@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from avbio._native.products import matmul
 from avbio.arrays import Flags, Floats, Integers, moving_average
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
 from avbio.liveness.encoders import Lips, Voice
@@ -19,6 +20,7 @@ _TREND_SECONDS = 3.0
 _AROUND_SPEECH_SECONDS = 0.3
 # Frames further apart than this are taken to be independent when working out chance.
 _MEMORY_FRAMES = 9
+_MOST_FFT_VALUES = 1 << 17  # at once, to bound memory
 
 
 def directions(embeddings: Floats, used: Flags, trend_rows: float) -> Floats:
@@ -37,9 +39,14 @@ def _cross_correlation(frames: Floats, steps: Floats, lags: Integers) -> Floats:
     spread = np.zeros((STEPS_PER_FRAME * len(frames), frames.shape[1]), np.float32)
     spread[::STEPS_PER_FRAME] = frames
     size = 1 << int(max(len(spread), len(steps)) + np.abs(lags).max()).bit_length()
+    width = max(_MOST_FFT_VALUES // size, 1)
     spectrum = sum(
-        np.fft.rfft(a, size).conj() * np.fft.rfft(b, size)
-        for a, b in zip(spread.T, steps.T, strict=True)
+        np.einsum(
+            "df,df->f",
+            np.fft.rfft(spread.T[first : first + width], size).conj(),
+            np.fft.rfft(steps.T[first : first + width], size),
+        )
+        for first in range(0, steps.shape[1], width)
     )
     sums: Floats = np.fft.irfft(spectrum, size)[lags]
     return sums
@@ -49,9 +56,9 @@ def _frame_variance(lips: Floats, voice: Floats) -> float:
     """What a frame adds to the variance of the summed products of two independent sequences,
     by Bartlett's formula. Rows of zeros do not count."""
     count, total = min(len(lips), len(voice)), 0.0
-    lips, voice = lips[:count], voice[:count]
+    lips, voice = (np.ascontiguousarray(each[:count], np.float32) for each in (lips, voice))
     for lag in range(min(_MEMORY_FRAMES, count)):
-        shared = np.vdot(lips[lag:].T @ lips[: count - lag], voice[lag:].T @ voice[: count - lag])
+        shared = np.vdot(*(matmul(each[lag:].T, each[: count - lag]) for each in (lips, voice)))
         total += float(shared) * (2 - 2 * lag / _MEMORY_FRAMES if lag else 1)
     pairs = np.count_nonzero(lips.any(axis=1)) * np.count_nonzero(voice.any(axis=1))
     return max(total / max(int(pairs), 1), 1e-6)

@@ -49,7 +49,7 @@ class CoInertia(Storable):
         self._require_fitted()
         named = zip((first, second), ("first", "second"), self.means, self.axes, strict=True)
         return [
-            (finite_array(stream, name, (None, len(mean))) - mean) @ axes
+            np.einsum("ti,ij->tj", finite_array(stream, name, (None, len(mean))) - mean, axes)
             for stream, name, mean, axes in named
         ]
 

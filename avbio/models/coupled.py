@@ -15,16 +15,16 @@ from avbio.arrays import Floats, Integers, positive_integer, probability_array
 from avbio.errors import ConvergenceWarning, InputError, NotFittedError
 from avbio.models import baum_welch
 from avbio.models.lattice import (
-    Alignment,
-    Batch,
     Lattice,
     Streams,
     batches,
     check_joint_states,
+    checked_emissions,
     checked_recording,
     checked_streams,
 )
 from avbio.models.mixture import GaussianMixture, has_converged, variance_floors
+from avbio.models.passes import Alignment, Batch, Expectations, GivenEmissions, Passes
 from avbio.models.storage import Arrays, Storable, nested, part
 from avbio.parallel.executors import Executor, kept, on_threads
 
@@ -141,7 +141,7 @@ class CoupledHMM(Storable):
 
     def frame_log_likelihoods(self, recording: Streams) -> Floats:
         """(frames,): each frame's log-likelihood given the earlier ones. They sum to `score`."""
-        return self.lattice.frame_scores(self._batch(recording))
+        return self.lattice.passes.frame_scores(self._batch(recording))
 
     def score(self, recording: Streams) -> float:
         """The log-likelihood of one recording."""
@@ -157,7 +157,7 @@ class CoupledHMM(Storable):
         """The log-likelihood of each recording."""
         lattice = self.lattice
         work = batches([checked_recording(one, lattice.dimensions) for one in recordings])
-        sums = on_threads(lattice.scores, work, threads, executor)
+        sums = on_threads(lattice.passes.scores, work, threads, executor)
         return np.concatenate([np.empty(0), *sums])
 
     def shifted_log_likelihoods(self, streams: Streams, starts: ArrayLike, n_frames: int) -> Floats:
@@ -169,11 +169,11 @@ class CoupledHMM(Storable):
             raise InputError(f"starts must be integers of shape (shifts, {len(room)})")
         if (firsts < 0).any() or (firsts > room).any():
             raise InputError(f"starts must be from 0 to {room.tolist()} to leave {n_frames} frames")
-        return self.lattice.shifted_frame_scores(arrays, firsts.astype(np.intp), n_frames)
+        return self.lattice.passes.shifted_frame_scores(arrays, firsts.astype(np.intp), n_frames)
 
     def align(self, recording: Streams) -> Alignment:
         """The Viterbi path, with each frame's transition and emission terms."""
-        return self.lattice.align(self._batch(recording))
+        return self.lattice.passes.align(self._batch(recording))
 
     def decode(self, recording: Streams) -> tuple[float, Integers]:
         """The Viterbi path's log-probability, and its (frames, streams) states."""
@@ -183,7 +183,20 @@ class CoupledHMM(Storable):
     def posteriors(self, recording: Streams) -> list[Floats]:
         """For each stream, the (frames, S_i) probabilities of its states given the whole
         recording."""
-        return self.lattice.posteriors(self._batch(recording))
+        return self.lattice.passes.posteriors(self._batch(recording))
+
+    def viterbi(self, log_emissions: Streams) -> tuple[float, Integers]:
+        """`decode`, from your own (frames, S_i) log-likelihoods of each stream's states."""
+        alignment = self._given.align(checked_emissions(log_emissions, self.n_states))
+        return alignment.log_probability, alignment.states
+
+    def forward_backward(self, log_emissions: Streams) -> Expectations:
+        """The log-likelihood, `posteriors` and expected transitions, from the same."""
+        return self._given.expectations(checked_emissions(log_emissions, self.n_states))
+
+    @property
+    def _given(self) -> Passes:
+        return Passes(self.lattice.chain, [GivenEmissions] * len(self.n_states))
 
     def sample(
         self, n_frames: int, seed: int | np.random.Generator | None = None
@@ -243,7 +256,7 @@ class CoupledHMM(Storable):
             )
         else:
             states = self._checked_states(initial_states, whole.lengths)
-        floors = [variance_floors(stream, self.variance_floor) for stream in whole.streams]
+        floors = [variance_floors([stream], self.variance_floor) for stream in whole.streams]
         self._lattice = baum_welch.counted_lattice(
             whole.streams,
             states,
@@ -275,7 +288,7 @@ class CoupledHMM(Storable):
     ) -> Model:
         """Run Baum-Welch on from the present parameters. Zero probabilities stay zero."""
         data = _checked_recordings(recordings, self.lattice.dimensions)
-        floors = [variance_floors(stream, self.variance_floor) for stream in Batch.of(data).streams]
+        floors = [variance_floors(parts, self.variance_floor) for parts in zip(*data, strict=True)]
         work = [kept(executor, batch) for batch in batches(data)]
         frames = sum(len(recording[0]) for recording in data)
         self.history, self.converged = [], False

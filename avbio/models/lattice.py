@@ -1,20 +1,20 @@
-"""A coupled HMM's parameters, and the passes of the native core over a batch of recordings."""
+"""A coupled HMM's parameters, the checks on its input, and its Baum-Welch statistics."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from avbio._native import with_enough_precision
 from avbio._native.chain import Chain
 from avbio._native.mixtures import MixtureBank, Moments
-from avbio.arrays import Floats, Integers
+from avbio.arrays import Floats, real_array
 from avbio.errors import InputError, LimitError
 from avbio.models.mixture import PIECE_FRAMES, GaussianMixture, frames_array
+from avbio.models.passes import Batch, Passes
 
 MAX_JOINT_STATES = 4096
 Streams = Iterable[ArrayLike]
@@ -27,7 +27,11 @@ def check_joint_states(n_states: Sequence[int]) -> None:
         raise LimitError(f"{tuple(n_states)} states make more than {MAX_JOINT_STATES} joint states")
 
 
-def checked_streams(recording: Streams, dimensions: Sequence[int | None]) -> list[Floats]:
+def checked_streams(
+    recording: Streams,
+    dimensions: Sequence[int | None],
+    check: Callable[[ArrayLike, str, int | None], Floats] = frames_array,
+) -> list[Floats]:
     """One (frames, D) array a stream."""
     given = list(recording) if isinstance(recording, Iterable) else []
     if len(given) != len(dimensions):
@@ -35,35 +39,24 @@ def checked_streams(recording: Streams, dimensions: Sequence[int | None]) -> lis
             f"a recording is a list of {len(dimensions)} (frames, D) arrays, one a stream; "
             f"got {len(given)}"
         )
-    return [frames_array(given[i], f"stream {i}", size) for i, size in enumerate(dimensions)]
+    return [check(given[i], f"stream {i}", size) for i, size in enumerate(dimensions)]
 
 
-def checked_recording(recording: Streams, dimensions: Sequence[int | None]) -> list[Floats]:
-    streams = checked_streams(recording, dimensions)
+def _of_one_length(streams: list[Floats]) -> list[Floats]:
     if len({len(stream) for stream in streams}) > 1:
         lengths = [len(stream) for stream in streams]
         raise InputError(f"every stream needs the same number of frames; got {lengths}")
     return streams
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Recordings end to end, so that one call to the core covers many short ones."""
+def checked_recording(recording: Streams, dimensions: Sequence[int | None]) -> list[Floats]:
+    return _of_one_length(checked_streams(recording, dimensions))
 
-    streams: Sequence[Floats]
-    lengths: Integers
 
-    @classmethod
-    def of(cls, recordings: Sequence[Sequence[Floats]]) -> "Batch":
-        lengths = np.array([len(recording[0]) for recording in recordings], np.intp)
-        if len(recordings) == 1:
-            return cls(recordings[0], lengths)
-        return cls([np.concatenate(stream) for stream in zip(*recordings, strict=True)], lengths)
-
-    @property
-    def firsts(self) -> Integers:
-        firsts: Integers = self.lengths.cumsum() - self.lengths
-        return firsts
+def checked_emissions(tables: Streams, n_states: Sequence[int]) -> Batch:
+    """Their values are checked as they are read."""
+    arrays = checked_streams(tables, n_states, lambda a, name, n: real_array(a, name, (None, n)))
+    return Batch.of([_of_one_length(arrays)])
 
 
 def batches(recordings: Sequence[Sequence[Floats]]) -> list[Batch]:
@@ -96,19 +89,6 @@ class Statistics:
         )
 
 
-@dataclass(frozen=True)
-class Alignment:
-    """The Viterbi path, and its log-probability split by frame and by cause."""
-
-    states: Integers  # (frames, streams)
-    log_transitions: Floats  # (frames,); the first is the initial probability
-    log_emissions: Floats  # (frames,)
-
-    @property
-    def log_probability(self) -> float:
-        return float(self.log_transitions.sum() + self.log_emissions.sum())
-
-
 @dataclass(frozen=True, eq=False)
 class Lattice:
     initial: Sequence[Floats]
@@ -127,89 +107,22 @@ class Lattice:
     def dimensions(self) -> list[int]:
         return [stream[0].means.shape[1] for stream in self.emissions]
 
-    def _table(
-        self, kernels: ModuleType, streams: Sequence[Floats], peaks: Sequence[Floats]
-    ) -> Floats | None:
-        bounds = self.chain.bounds
-        table = np.empty((bounds[-1], max(map(len, streams))), kernels.dtype)
-        for i, (bank, stream) in enumerate(zip(self.banks, streams, strict=True)):
-            if not bank.fill(
-                kernels, stream, table[bounds[i] : bounds[i + 1], : len(stream)], peaks[i]
-            ):
-                return None
-        return table
-
-    def _segments(self, kernels: ModuleType, batch: Batch) -> tuple[object, Floats]:
-        """The batch's emissions, or None, and what was subtracted from each frame's."""
-        peaks, count = np.zeros(len(batch.streams[0])), len(batch.streams)
-        table = self._table(kernels, batch.streams, [peaks] * count)
-        starts = batch.firsts[:, None].repeat(count, axis=1)
-        return None if table is None else self.chain.segments(
-            kernels, table, starts, batch.lengths
-        ), peaks
-
-    def frame_scores(self, batch: Batch) -> Floats:
-        def attempt(kernels: ModuleType) -> Floats | None:
-            segments, peaks = self._segments(kernels, batch)
-            scores = self.chain.forward(kernels, segments, len(peaks)) if segments else None
-            return None if scores is None else scores + peaks
-
-        return with_enough_precision(attempt)
-
-    def scores(self, batch: Batch) -> Floats:
-        """Of each recording."""
-        return np.add.reduceat(self.frame_scores(batch), batch.firsts)
-
-    def shifted_frame_scores(
-        self, streams: Sequence[Floats], starts: Integers, frames: int
-    ) -> Floats:
-        lengths = np.full(len(starts), frames, np.intp)
-
-        def attempt(kernels: ModuleType) -> Floats | None:
-            peaks = [np.zeros(len(stream)) for stream in streams]
-            if (table := self._table(kernels, streams, peaks)) is None:
-                return None
-            segments = self.chain.segments(kernels, table, starts, lengths)
-            if (scores := self.chain.forward(kernels, segments, len(starts) * frames)) is None:
-                return None
-            scores = scores.reshape(-1, frames)
-            for stream_peaks, firsts in zip(peaks, starts.T, strict=True):
-                scores += np.lib.stride_tricks.sliding_window_view(stream_peaks, frames)[firsts]
-            return scores
-
-        return with_enough_precision(attempt)
-
-    def align(self, batch: Batch) -> Alignment:
-        def attempt(kernels: ModuleType) -> Alignment | None:
-            segments, peaks = self._segments(kernels, batch)
-            path = self.chain.viterbi(kernels, segments, len(peaks)) if segments else None
-            return None if path is None else Alignment(path[0], path[1][0], path[1][1] + peaks)
-
-        return with_enough_precision(attempt)
-
-    def posteriors(self, batch: Batch) -> list[Floats]:
-        def attempt(kernels: ModuleType) -> list[Floats] | None:
-            segments, peaks = self._segments(kernels, batch)
-            found = self.chain.expect(kernels, segments, len(peaks), False) if segments else None
-            return None if found is None else self.chain.split(found[1].astype(np.float64))
-
-        return with_enough_precision(attempt)
+    @cached_property
+    def passes(self) -> Passes:
+        return Passes(self.chain, self.banks)
 
     def statistics(self, batch: Batch) -> Statistics:
         def attempt(kernels: ModuleType) -> Statistics | None:
-            segments, peaks = self._segments(kernels, batch)
-            found = self.chain.expect(kernels, segments, len(peaks), True) if segments else None
-            if found is None:
+            if (found := self.passes.expect(kernels, batch, with_counts=True)) is None:
                 return None
-            scores, posteriors, transitions = found
             moments = []
-            for bank, stream, weights in zip(
-                self.banks, batch.streams, self.chain.split(posteriors), strict=True
+            for bank, frames, weights in zip(
+                self.banks, batch.streams, found.posteriors, strict=True
             ):
-                if (stream_moments := bank.moments(kernels, stream, weights)) is None:
+                if (own := bank.moments(kernels, frames, weights)) is None:
                     return None
-                moments.append(stream_moments)
-            initial = self.chain.split(posteriors[batch.firsts].sum(axis=0, dtype=np.float64))
-            return Statistics(float(scores.sum() + peaks.sum()), initial, transitions, moments)
+                moments.append(own)
+            initial = [each[batch.firsts].sum(axis=0, dtype=float) for each in found.posteriors]
+            return Statistics(found.log_likelihood, initial, found.transitions, moments)
 
         return with_enough_precision(attempt)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avbio._native import with_enough_precision
+from avbio._native import fastest, with_enough_precision
 from avbio._native.mixtures import MixtureBank, Moments
 from avbio.arrays import (
     Floats,
@@ -41,12 +41,16 @@ def frames_array(values: ArrayLike, name: str, dimensions: int | None) -> Floats
     return frames
 
 
-def variance_floors(frames: Floats, share: float) -> Floats:
-    """`share` of each feature's variance. A constant feature counts as having variance 1."""
+def variance_floors(parts: Sequence[Floats], share: float) -> Floats:
+    """`share` of each feature's variance over all the parts' frames. A constant feature counts as
+    having variance 1."""
     if not 0 < share < math.inf:
         raise InputError(f"variance_floor must be positive; got {share!r}")
-    varies = frames.max(axis=0) > frames.min(axis=0)
-    variances = np.where(varies, frames.var(axis=0, dtype=np.float64), 1)
+    origin, sums = parts[0][0].astype(np.float64), np.zeros((2, parts[0].shape[1]))
+    for frames in parts:
+        fastest().add_moments(frames, origin, sums)
+    mean, square = sums / sum(map(len, parts))
+    variances = np.where(square > 0, square - mean**2, 1)
     floors: Floats = np.maximum(share * variances, 1 / _LARGEST)
     return floors
 
@@ -162,7 +166,7 @@ class GaussianMixture(Storable):
     def fit(self, frames: ArrayLike, *, threads: int | None = None) -> "GaussianMixture":
         """Estimate the parameters from scratch, by k-means and then EM."""
         data = frames_array(frames, "frames", None)
-        floors = variance_floors(data, self.variance_floor)
+        floors = variance_floors([data], self.variance_floor)
         start = seeded_mixture(data, self.n_components, floors, np.random.default_rng(self.seed))
         self._parameters, self._bank = start.parameters, None
         return self.refine(data, threads=threads)
@@ -172,7 +176,7 @@ class GaussianMixture(Storable):
     ) -> "GaussianMixture":
         """Run EM on from the present parameters."""
         data = self._checked(frames)
-        floors = variance_floors(data, self.variance_floor)
+        floors = variance_floors([data], self.variance_floor)
         self.history, self.converged = [], False
         for _ in range(self.n_iterations if n_iterations is None else n_iterations):
             moments = self._moments(data, threads)

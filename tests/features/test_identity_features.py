@@ -3,16 +3,17 @@ import numpy as np
 import pytest
 from clips import RATE, demo_samples
 from numpy.testing import assert_allclose
+from references import frames_of, gabor_kernels
 from scipy import linalg, signal
 from skimage.feature import local_binary_pattern
 
-from avbio.features.texture import gabor_kernels, gabor_magnitudes, lbp_histograms, lbp_labels
+from avbio.features.texture import gabor_magnitudes, lbp_histograms, lbp_labels
 from avbio.features.voice import FRAMING, lpc, pitch, speech_features
 
 
 def test_lpc_solves_each_frames_normal_equations():
     samples = demo_samples()[RATE : 2 * RATE]
-    for frame, got in zip(FRAMING.frames(samples) * np.hamming(368), lpc(samples), strict=True):
+    for frame, got in zip(frames_of(samples, FRAMING) * np.hamming(368), lpc(samples), strict=True):
         moments = np.correlate(frame, frame, "full")[367:376]
         assert_allclose(got, linalg.solve_toeplitz(moments[:-1], moments[1:]), atol=1e-4)
 

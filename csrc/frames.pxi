@@ -1,0 +1,65 @@
+# A caller's (frames, D) array, read where it lies: float32 or float64, with any strides.
+
+cdef struct Frames:
+    const char* data
+    index count
+    index frame_step  # bytes
+    index value_step
+    bint is_double
+
+
+cdef Frames frames_of(array, index dimensions) except *:
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    cdef char code = view.format[0]
+    cdef bint fits = view.ndim == 2 and (code == b"f" or code == b"d") and view.format[1] == 0
+    cdef Frames frames = Frames(NULL, 0, 0, 0, False)
+    if fits:
+        fits = view.shape[0] > 0 and view.shape[1] == dimensions
+        frames = Frames(
+            <const char*>view.buf, view.shape[0], view.strides[0], view.strides[1], code == b"d"
+        )
+    PyBuffer_Release(&view)  # the caller holds the array
+    require(fits)
+    return frames
+
+
+cdef inline double value_at(Frames frames, index t, index d) noexcept nogil:
+    cdef const char* value = frames.data + t * frames.frame_step + d * frames.value_step
+    return (<const double*>value)[0] if frames.is_double else (<const float*>value)[0]
+
+
+def add_moments(array, const double[::1] origin, double[:, ::1] sums):
+    """Add the frames less `origin` to the first row of `sums`, and their squares to the second."""
+    cdef index count = origin.shape[0], t, d
+    cdef Frames frames = frames_of(array, count)
+    require(sums.shape[0] == 2 and sums.shape[1] == count)
+    cdef double value
+    with nogil:
+        for t in range(frames.count):
+            for d in range(count):
+                value = value_at(frames, t, d) - origin[d]
+                sums[0, d] += value
+                sums[1, d] += value * value
+
+
+def load_emissions(array, real[:, :] table, double[::1] peaks):
+    """As `Mixtures.log_likelihoods`, from (frames, states) that the caller gives. False also if one
+    is NaN or too large, or if no state can emit some frame."""
+    cdef index count = table.shape[0], t, s
+    cdef Frames frames = frames_of(array, count)
+    require(table.shape[1] == frames.count == peaks.shape[0])
+    cdef double best, value, floor = -1e300 if IS_DOUBLE else -1e30
+    cdef bint sound = True
+    with nogil:
+        for t in range(frames.count):
+            best = -INFINITY
+            for s in range(count):
+                value = value_at(frames, t, s)
+                best = best if best > value else value
+            for s in range(count):
+                value = value_at(frames, t, s) - best
+                sound &= value <= 0
+                table[s, t] = <real>(value if value > floor else floor)
+            peaks[t] += best
+    return sound
