@@ -11,6 +11,7 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Image = NDArray[Any]  # uint8; OpenCV's stubs cannot say so
+_NATIVE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def rectangular(values: object, name: str) -> NDArray[Any]:
@@ -20,19 +21,21 @@ def rectangular(values: object, name: str) -> NDArray[Any]:
         raise InputError(f"{name} must be a rectangular array of numbers") from None
 
 
+def _differs(wanted: int | None, size: int) -> bool:
+    return wanted is not None and wanted != size
+
+
 def real_array(values: ArrayLike, name: str, shape: tuple[int | None, ...]) -> Floats:
     """`values` as float32 or float64, without a copy if possible. None in `shape` is any size."""
     array = rectangular(values, name)
     if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must hold real numbers; got dtype {array.dtype}")
-    if array.ndim != len(shape) or any(
-        want not in (None, got) for want, got in zip(shape, array.shape, strict=True)
-    ):
+    if array.ndim != len(shape) or any(map(_differs, shape, array.shape)):
         expected = ", ".join("any" if size is None else str(size) for size in shape)
         raise InputError(f"{name} must have shape ({expected}); got {array.shape}")
     if array.size == 0:
         raise InputError(f"{name} is empty: its shape is {array.shape}")
-    native = array.dtype in (np.float32, np.float64) and array.flags.aligned
+    native = array.dtype in _NATIVE and array.flags.aligned
     return array if native else array.astype(np.float64)
 
 

@@ -96,28 +96,32 @@ cdef class Segments:
         return segment
 
 
-cdef inline void joint_emissions(
+cdef inline specialised joint_emissions(
     Chain chain, Segment segment, index t, real* out
 ) noexcept nogil:
     """Each joint state's log-likelihood of frame t: the sum of its streams' rows."""
-    cdef index k, j = 0, size = chain.layout.size
-    cdef vec total
+    cdef index k, j = 0, other, size = chain.layout.size
+    cdef vec first, second, value
     while j < size:
-        total = v_splat(0)
+        other = min(j + LANES, size - LANES)  # two vectors share each load of the table
+        first = second = v_splat(0)
         for k in range(chain.layout.rows):
-            total = total + v_splat(segment.rows[k][t]) * v_load(chain.members + k * size + j)
-        v_store(out + j, total)
-        j += LANES
+            value = v_splat(segment.rows[k][t])
+            first = first + value * v_load(chain.members + k * size + j)
+            second = second + value * v_load(chain.members + k * size + other)
+        v_store(out + j, first)
+        v_store(out + other, second)
+        j += 2 * LANES
 
 
-cdef inline void advance(
+cdef inline specialised advance(
     bint max_plus, Layout layout, Steps steps, const real* now, real* weighted, real* out
 ) noexcept nogil:
     """Carry `now` through one transition. `weighted` is scratch for (heads, size)."""
     cdef index h, v
     cdef vec head
     if layout.heads == 1:
-        product(max_plus, out, strided(now, 0, 1), steps.tail, 1, layout.used, layout.width)
+        row_product(max_plus, out, now, steps.tail, layout.used, layout.width)
         return
     for h in range(layout.heads):
         for v in range(layout.size // LANES):
@@ -127,7 +131,6 @@ cdef inline void advance(
             else:
                 head = head * v_load(now + v * LANES)
             v_store(weighted + h * layout.size + v * LANES, head)
-    product(
-        max_plus, out, strided(weighted, layout.size, 1), steps.tail, layout.heads, layout.used,
-        layout.width,
+    (max_plus_product if max_plus else plain_product)(
+        out, strided(weighted, layout.size, 1), steps.tail, layout.heads, layout.used, layout.width
     )

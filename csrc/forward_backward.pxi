@@ -8,6 +8,7 @@ cdef double SAFE_PRODUCT = 1e-290 if IS_DOUBLE else 1e-28
 
 cdef enum:
     PAIRS = 64  # frames whose transition counts are found by one matrix product
+    DRIFT_FRAMES = 8
 
 
 cdef bint scaled_forward(
@@ -86,7 +87,7 @@ cdef void scaled_backward(
     cdef real* alpha
     cdef real* ahead
     cdef vec total, value, factor
-    cdef real drift = 1  # rounding moves the posteriors' sum from 1; it is undone at each frame
+    cdef real drift = 1  # rounding moves the posteriors' sum from 1; it is undone often
     for v in range(vectors):
         v_store(beta + v * LANES, v_splat(1))
     for t in range(segment.frames - 1, 0, -1):
@@ -98,10 +99,13 @@ cdef void scaled_backward(
             value = v_exp(v_load(emitted + v * LANES)) * factor
             value = value * (v_splat(1) - v_load(chain.padding + v * LANES))
             v_store(ahead + v * LANES, value * v_load(beta + v * LANES))
-        product(
-            False, reached, strided(ahead, layout.width, 1), chain.plain.tail_into, layout.heads,
-            layout.tails, size,
-        )
+        if layout.heads == 1:
+            row_product(False, reached, ahead, chain.plain.tail_into, layout.tails, size)
+        else:
+            plain_product(
+                reached, strided(ahead, layout.width, 1), chain.plain.tail_into, layout.heads,
+                layout.tails, size,
+            )
         total = v_splat(0)
         for v in range(vectors):
             value = v_splat(0)
@@ -115,7 +119,7 @@ cdef void scaled_backward(
             value = value * v_load(alpha + v * LANES)
             v_store(alpha + v * LANES, value)
             total = total + value
-        drift = v_sum(total)
+        drift = v_sum(total) if t % DRIFT_FRAMES == 0 else 1
         if counts != NULL:
             pairs += 1
             if pairs == PAIRS or t == 1:
@@ -147,7 +151,7 @@ def forward_backward(
     require(posteriors is None or (posteriors.shape[0] == segments.total and posteriors.shape[1] == columns))
     require(counts is None or (step and counts.shape[0] == layout.size == counts.shape[1]))
     cdef double* sums = NULL if counts is None else &counts[0, 0]
-    cdef Scratch alphas = Scratch(layout.size + step * segments.longest)
+    cdef Scratch alphas = Scratch(layout.size + step * segments.longest, False)
     cdef Scratch scales = Scratch(whole_vectors(segments.longest))
     cdef Scratch scratch = Scratch((layout.heads + 2) * layout.size + (2 * PAIRS + 8) * step)
     cdef Segment segment

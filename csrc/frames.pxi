@@ -1,5 +1,9 @@
 # A caller's (frames, D) array, read where it lies: float32 or float64, with any strides.
 
+cdef enum:
+    GIVEN_FRAMES = 128  # that are read at a time, so that the loops over them become vector code
+
+
 cdef struct Frames:
     const char* data
     index count
@@ -34,32 +38,45 @@ def add_moments(array, const double[::1] origin, double[:, ::1] sums):
     cdef index count = origin.shape[0], t, d
     cdef Frames frames = frames_of(array, count)
     require(sums.shape[0] == 2 and sums.shape[1] == count)
+    cdef const double* start = &origin[0]
+    cdef double* totals = &sums[0, 0]
     cdef double value
     with nogil:
         for t in range(frames.count):
             for d in range(count):
-                value = value_at(frames, t, d) - origin[d]
-                sums[0, d] += value
-                sums[1, d] += value * value
+                value = value_at(frames, t, d) - start[d]
+                totals[d] += value
+                totals[count + d] += value * value
 
 
 def load_emissions(array, real[:, :] table, double[::1] peaks):
     """As `Mixtures.log_likelihoods`, from (frames, states) that the caller gives. False also if one
     is NaN or too large, or if no state can emit some frame."""
-    cdef index count = table.shape[0], t, s
+    cdef index count = table.shape[0], first = 0, size, t, s
+    cdef real* row
     cdef Frames frames = frames_of(array, count)
-    require(table.shape[1] == frames.count == peaks.shape[0])
-    cdef double best, value, floor = -1e300 if IS_DOUBLE else -1e30
-    cdef bint sound = True
+    require(table.shape[1] == frames.count == peaks.shape[0] and table.strides[1] == sizeof(real))
+    cdef Scratch scratch = Scratch(2 * GIVEN_FRAMES)
+    cdef double* bests = <double*>scratch.data
+    cdef double value
+    cdef real floor = -1e300 if IS_DOUBLE else -1e30, difference
+    cdef int unsound = 0
     with nogil:
-        for t in range(frames.count):
-            best = -INFINITY
+        while first < frames.count:
+            size = min(<index>GIVEN_FRAMES, frames.count - first)
+            for t in range(size):
+                bests[t] = -INFINITY
             for s in range(count):
-                value = value_at(frames, t, s)
-                best = best if best > value else value
+                for t in range(size):
+                    value = value_at(frames, first + t, s)
+                    bests[t] = bests[t] if bests[t] > value else value
             for s in range(count):
-                value = value_at(frames, t, s) - best
-                sound &= value <= 0
-                table[s, t] = <real>(value if value > floor else floor)
-            peaks[t] += best
-    return sound
+                row = &table[s, first]
+                for t in range(size):
+                    difference = <real>(value_at(frames, first + t, s) - bests[t])
+                    unsound |= not difference <= 0
+                    row[t] = difference if difference > floor else floor
+            for t in range(size):
+                peaks[first + t] += bests[t]
+            first += size
+    return not unsound

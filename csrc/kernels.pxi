@@ -4,18 +4,23 @@
 # meaningless, and the caller repeats the call on the double build, which always succeeds.
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree
+from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawMalloc
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 cdef extern from "simd.h" nogil:
     ctypedef float real
     ctypedef float vec
+    # The return type of a function that is compiled anew for each call's constant arguments.
+    ctypedef void specialised "SPECIALISED"
     enum: LANES
     vec v_load(const real*)
     void v_store(real*, vec)
     vec v_splat(real)
     vec v_if_equal(vec, vec, vec, vec)
+    unsigned v_equal_lanes(vec, vec)
+    int lowest_bit(uint64_t)
     vec v_max(vec, vec)
     vec v_min(vec, vec)
     vec v_exp(vec)
@@ -42,13 +47,16 @@ def processor_vector_bits():
 
 
 cdef class Scratch:
-    """Zeroed memory that starts on a cache line, and is freed with this object."""
+    """Memory that starts on a cache line, and is freed with this object."""
 
     cdef void* block
     cdef real* data
 
-    def __cinit__(self, index count):
-        self.block = PyMem_RawCalloc(count + 64, sizeof(real))
+    def __cinit__(self, index count, bint zeroed=True):
+        if zeroed:
+            self.block = PyMem_RawCalloc(count + 64, sizeof(real))
+        else:
+            self.block = PyMem_RawMalloc((count + 64) * sizeof(real))
         if self.block == NULL:
             raise MemoryError()
         self.data = <real*>((<size_t>self.block + 63) // 64 * 64)

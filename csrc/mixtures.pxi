@@ -4,6 +4,9 @@ cdef enum:
     TILE = 4  # vectors of frames that share each parameter load
     BLOCK = TILE * LANES
 
+# A component that draws less than this from a block of frames, as most do, is left out of its sums.
+cdef double NEGLIGIBLE_COUNT = 0 if IS_DOUBLE else 1e-7
+
 
 cdef class Mixtures:
     """Several mixtures over one stream. `avbio._native.mixtures` describes the arrays."""
@@ -28,20 +31,14 @@ cdef class Mixtures:
     cdef void gather(self, Frames frames, index first, real* block) noexcept nogil:
         """Centre BLOCK frames into `block` (dimensions, BLOCK). Past the end, repeat the last."""
         cdef index t, d
-        cdef const char* frame
-        cdef const double* centre = &self.centre[0]
-        for t in range(BLOCK):
-            frame = frames.data + min(first + t, frames.count - 1) * frames.frame_step
-            if frames.is_double:
-                for d in range(self.dimensions):
-                    block[d * BLOCK + t] = <real>(
-                        (<const double*>(frame + d * frames.value_step))[0] - centre[d]
-                    )
-            else:
-                for d in range(self.dimensions):
-                    block[d * BLOCK + t] = <real>(
-                        (<const float*>(frame + d * frames.value_step))[0] - centre[d]
-                    )
+        cdef index size = min(<index>BLOCK, frames.count - first)
+        cdef double centre
+        for d in range(self.dimensions):
+            centre = self.centre[d]
+            for t in range(size):
+                block[d * BLOCK + t] = <real>(value_at(frames, first + t, d) - centre)
+            for t in range(size, BLOCK):
+                block[d * BLOCK + t] = block[d * BLOCK + size - 1]
 
     cdef void evaluate(
         self, index mixture, const real* block, real* shares, real* sums, real* logs
@@ -139,15 +136,19 @@ cdef class Mixtures:
         cdef real* logs = sums + BLOCK
         cdef real* factors = logs + BLOCK
         cdef real* partial = factors + BLOCK
+        cdef Scratch places = Scratch(2 * self.components)
+        cdef index* owners = <index*>places.data
+        cdef double* row
         cdef real value
         cdef vec share, total, lowest = v_splat(0)
-        cdef index first = 0, size, s, m, v, t, d
+        cdef index first = 0, size, used, s, m, v, t, d
         cdef unsigned mode
         with nogil:
             mode = flush_subnormals()
             while first < frames.count:
                 size = min(<index>BLOCK, frames.count - first)
                 self.gather(frames, first, block)
+                used = 0  # the rows of `shares` that count are moved to its top
                 for s in range(self.count):
                     self.evaluate(s, block, shares, sums, logs)
                     for t in range(BLOCK):
@@ -163,18 +164,22 @@ cdef class Mixtures:
                         total = v_splat(0)
                         for v in range(TILE):
                             share = v_load(shares + m * BLOCK + v * LANES) * v_load(sums + v * LANES)
-                            v_store(shares + m * BLOCK + v * LANES, share)
+                            v_store(shares + used * BLOCK + v * LANES, share)
                             total = total + share
-                        counts[m] += v_sum(total)
+                        value = v_sum(total)
+                        owners[used] = m
+                        counts[m] += value if value > NEGLIGIBLE_COUNT else 0
+                        used += value > NEGLIGIBLE_COUNT
                 for t in range(size):
                     for d in range(self.dimensions):
                         value = block[d * BLOCK + t]
                         powers[t * width + d] = value
                         powers[t * width + self.dimensions + d] = value * value
-                plain_product(partial, strided(shares, BLOCK, 1), powers, self.components, size, width)
-                for m in range(self.components):
+                plain_product(partial, strided(shares, BLOCK, 1), powers, used, size, width)
+                for m in range(used):
+                    row = &moments[owners[m], 0]
                     for d in range(2 * self.dimensions):
-                        moments[m, d] += partial[m * width + d]
+                        row[d] += partial[m * width + d]
                 first += BLOCK
             restore_subnormals(mode)
         return v_smallest(lowest) >= LOWEST_RESOLVED

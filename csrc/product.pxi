@@ -27,7 +27,7 @@ cdef inline vec merge(bint max_plus, vec a, vec b) noexcept nogil:
     return a + b
 
 
-cdef inline void tile(
+cdef inline specialised tile(
     bint max_plus, index rows, index vectors, real* out, Strided left, const real* right,
     index inner, index columns,
 ) noexcept nogil:
@@ -52,7 +52,7 @@ cdef inline void tile(
             v_store(out + row * columns + v * LANES, totals[row * vectors + v])
 
 
-cdef inline void one_row(
+cdef inline specialised one_row(
     bint max_plus, index vectors, real* out, Strided left, const real* right, index inner,
     index columns,
 ) noexcept nogil:
@@ -84,7 +84,7 @@ cdef inline void one_row(
         ))
 
 
-cdef inline void product(
+cdef inline specialised product(
     bint max_plus, real* out, Strided left, const real* right, index rows, index inner,
     index columns,
 ) noexcept nogil:
@@ -124,6 +124,19 @@ cdef void plain_product(
 ) noexcept nogil:
     """For large products, so that not every caller holds a copy of the loops."""
     product(False, out, left, right, rows, inner, columns)
+
+
+cdef void max_plus_product(
+    real* out, Strided left, const real* right, index rows, index inner, index columns
+) noexcept nogil:
+    product(True, out, left, right, rows, inner, columns)
+
+
+cdef inline specialised row_product(
+    bint max_plus, real* out, const real* row, const real* right, index inner, index columns
+) noexcept nogil:
+    """A small model's step, where even a call would count."""
+    product(max_plus, out, strided(row, 0, 1), right, 1, inner, columns)
 
 
 def multiply(const real[:, :] left, const real[:, ::1] right, real[:, ::1] out):

@@ -27,6 +27,7 @@ typedef int32_t real_bits;
 
 #if defined(__GNUC__) && !defined(AVBIO_SCALAR)
 #define PRIMITIVE static inline __attribute__((always_inline))
+#define SPECIALISED __attribute__((always_inline)) void
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
 #define INTRINSIC(name) _mm512_##name##_ps
@@ -44,6 +45,7 @@ typedef real_bits vec_bits __attribute__((vector_size(VECTOR_BYTES)));
 #define SELECT(test, a, b) ((vec)(((vec_bits)(test) & (vec_bits)(a)) | (~(vec_bits)(test) & (vec_bits)(b))))
 #else
 #define PRIMITIVE static inline
+#define SPECIALISED void
 #define VECTOR_BYTES REAL_BYTES
 typedef real vec;
 #define SELECT(test, a, b) ((test) ? (a) : (b))
@@ -67,6 +69,27 @@ PRIMITIVE vec v_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
 #else
 PRIMITIVE vec v_max(vec a, vec b) { return SELECT(a > b, a, b); }
 PRIMITIVE vec v_min(vec a, vec b) { return SELECT(a < b, a, b); }
+#endif
+
+/* A bit for each lane in which the two are equal, and the place of the lowest bit that is set. */
+#if defined(INTRINSIC) && LANES == 16
+PRIMITIVE unsigned v_equal_lanes(vec a, vec b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
+#elif defined(INTRINSIC)
+PRIMITIVE unsigned v_equal_lanes(vec a, vec b) { return INTRINSIC(movemask)((vec)(a == b)); }
+#else
+PRIMITIVE unsigned v_equal_lanes(vec a, vec b) {
+    real x[LANES], y[LANES];
+    unsigned bits = 0;
+    v_store(x, a);
+    v_store(y, b);
+    for (int i = 0; i < LANES; i++) bits |= (unsigned)(x[i] == y[i]) << i;
+    return bits;
+}
+#endif
+#ifdef __GNUC__
+PRIMITIVE int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+#else
+PRIMITIVE int lowest_bit(uint64_t bits) { int i = 0; while (!(bits >> i & 1)) i++; return i; }
 #endif
 
 /* Reductions across lanes, by folding halves together. */

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from types import ModuleType
 from typing import Any
 
@@ -33,6 +34,7 @@ class Chain:
     def __init__(self, initial: Sequence[Floats], transitions: Sequence[Floats]) -> None:
         self.shape = tuple(len(stream) for stream in initial)
         self.bounds = np.cumsum([0, *self.shape], dtype=np.intp)
+        self.spans = [slice(*ends) for ends in pairwise(self.bounds.tolist())]  # of each stream
         self._initial = np.concatenate(initial)
         self._transitions = np.hstack(
             [stream.reshape(-1, stream.shape[-1]) for stream in transitions]
@@ -50,7 +52,7 @@ class Chain:
 
     def split(self, values: Floats) -> list[Floats]:
         """Cut the last axis, which runs over all streams' states, by stream."""
-        return [values[..., a:b] for a, b in zip(self.bounds, self.bounds[1:], strict=False)]
+        return [values[..., span] for span in self.spans]
 
     def _for(self, kernels: ModuleType) -> _Packed:
         if kernels not in self._packed:
@@ -153,4 +155,4 @@ class Chain:
         """Each stream's (S, S) transitions, with the other streams averaged out."""
         own = np.zeros((len(marginals), len(marginals)))
         _native.fastest().uncouple(self._transitions, self._rows, self.bounds, marginals, own)
-        return [own[a:b, a:b] for a, b in zip(self.bounds, self.bounds[1:], strict=False)]
+        return [own[span, span] for span in self.spans]

@@ -39,9 +39,10 @@ class MixtureBank:
 
     def __init__(self, mixtures: Sequence[tuple[Floats, Floats, Floats]]) -> None:
         weights, means, variances = (np.concatenate(part) for part in zip(*mixtures, strict=True))
+        self.parameters = weights, means, variances
         self.bounds = np.cumsum([0, *(len(mixture[0]) for mixture in mixtures)], dtype=np.intp)
         # Weighting by precision puts the centre where the narrow components need it.
-        self.centre: Floats = np.average(means, axis=0, weights=1 / variances)
+        self.centre: Floats = (means / variances).sum(axis=0) / (1 / variances).sum(axis=0)
         scales = np.sqrt(0.5 / variances)
         self._slopes = np.stack([scales, (self.centre - means) * scales], axis=-1)
         with np.errstate(divide="ignore"):

@@ -15,9 +15,12 @@ from avbio.media.decoding import Decoder
 from avbio.media.recording import Limits, Picture, Recording, Sound
 from avbio.media.soundtrack import Soundtrack
 from avbio.media.streams import Frames, main_audio, main_video
+from avbio.parallel.ahead import read_ahead
 from avbio.parallel.threads import thread_count
 
 Source = FileSource | Recording
+# The decoder runs on while a face is being searched for, until it is this far ahead.
+_FRAMES_AHEAD, _PIXELS_AHEAD = 16, 20_000_000
 _PADDING_SECONDS = 1.0  # packets may hold this much that is never played
 
 
@@ -130,5 +133,8 @@ class Reader:
         self._decoder = Decoder(
             self._container, video, self._audio, self._soundtrack, self.limits, self._threads
         )
-        # It must stop before its container closes.
-        return self._stack.enter_context(closing(self._decoder.pictures()))
+        pictures = self._decoder.pictures()
+        if video is not None and self._threads > 1 and not self.is_photo:
+            pixels = max(video.codec_context.width * video.codec_context.height, 1)
+            pictures = read_ahead(pictures, min(_PIXELS_AHEAD // pixels + 1, _FRAMES_AHEAD))
+        return self._stack.enter_context(closing(pictures))  # it stops before its container closes

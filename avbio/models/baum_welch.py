@@ -70,8 +70,5 @@ def reestimated_lattice(
     return Lattice(
         [_updated(lattice.initial[i], statistics.initial[i]) for i in streams],
         [_updated(lattice.transitions[i], statistics.transitions[i]) for i in streams],
-        [
-            reestimated(lattice.emissions[i], lattice.banks[i], statistics.moments[i], floors[i])
-            for i in streams
-        ],
+        [reestimated(lattice.banks[i], statistics.moments[i], floors[i]) for i in streams],
     )

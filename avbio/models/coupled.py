@@ -24,7 +24,7 @@ from avbio.models.lattice import (
     checked_streams,
 )
 from avbio.models.mixture import GaussianMixture, has_converged, variance_floors
-from avbio.models.passes import Alignment, Batch, Expectations, GivenEmissions, Passes
+from avbio.models.passes import Alignment, Batch, Expectations
 from avbio.models.storage import Arrays, Storable, nested, part
 from avbio.parallel.executors import Executor, kept, on_threads
 
@@ -187,16 +187,12 @@ class CoupledHMM(Storable):
 
     def viterbi(self, log_emissions: Streams) -> tuple[float, Integers]:
         """`decode`, from your own (frames, S_i) log-likelihoods of each stream's states."""
-        alignment = self._given.align(checked_emissions(log_emissions, self.n_states))
+        alignment = self.lattice.given.align(checked_emissions(log_emissions, self.n_states))
         return alignment.log_probability, alignment.states
 
     def forward_backward(self, log_emissions: Streams) -> Expectations:
         """The log-likelihood, `posteriors` and expected transitions, from the same."""
-        return self._given.expectations(checked_emissions(log_emissions, self.n_states))
-
-    @property
-    def _given(self) -> Passes:
-        return Passes(self.lattice.chain, [GivenEmissions] * len(self.n_states))
+        return self.lattice.given.expectations(checked_emissions(log_emissions, self.n_states))
 
     def sample(
         self, n_frames: int, seed: int | np.random.Generator | None = None

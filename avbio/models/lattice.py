@@ -14,7 +14,7 @@ from avbio._native.mixtures import MixtureBank, Moments
 from avbio.arrays import Floats, real_array
 from avbio.errors import InputError, LimitError
 from avbio.models.mixture import PIECE_FRAMES, GaussianMixture, frames_array
-from avbio.models.passes import Batch, Passes
+from avbio.models.passes import Batch, GivenEmissions, Passes
 
 MAX_JOINT_STATES = 4096
 Streams = Iterable[ArrayLike]
@@ -110,6 +110,11 @@ class Lattice:
     @cached_property
     def passes(self) -> Passes:
         return Passes(self.chain, self.banks)
+
+    @cached_property
+    def given(self) -> Passes:
+        """Over emissions that the caller has worked out."""
+        return Passes(self.chain, [GivenEmissions] * len(self.initial))
 
     def statistics(self, batch: Batch) -> Statistics:
         def attempt(kernels: ModuleType) -> Statistics | None:

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import pairwise
 from types import ModuleType
 from typing import Any
 
@@ -180,7 +181,7 @@ class GaussianMixture(Storable):
         self.history, self.converged = [], False
         for _ in range(self.n_iterations if n_iterations is None else n_iterations):
             moments = self._moments(data, threads)
-            (better,) = reestimated([self], self.bank, moments, floors)
+            (better,) = reestimated(self.bank, moments, floors)
             self._parameters, self._bank = better.parameters, None
             self.history.append(moments.log_likelihood / len(data))
             self.converged = has_converged(self.history, self.tolerance)
@@ -209,26 +210,25 @@ def _table(bank: MixtureBank, frames: Floats) -> tuple[Floats, Floats]:
     return with_enough_precision(attempt)
 
 
-def reestimated(
-    mixtures: Sequence[GaussianMixture], bank: MixtureBank, moments: Moments, floors: Floats
-) -> list[GaussianMixture]:
+def reestimated(bank: MixtureBank, moments: Moments, floors: Floats) -> list[GaussianMixture]:
     """The M step. A component or a whole mixture that drew no frames keeps its parameters."""
-    better = []
-    for mixture, first, last in zip(mixtures, bank.bounds, bank.bounds[1:], strict=False):
-        counts = moments.counts[first:last]
-        used = counts[:, None] > _EMPTY_COUNT
-        if not used.any():
-            better.append(mixture)
-            continue
-        averages = moments.sums[first:last] / np.where(used, counts[:, None], 1)
-        means, squares = averages[:, : len(floors)], averages[:, len(floors) :]
-        better.append(
-            GaussianMixture.from_parameters(
-                counts / counts.sum(),
-                np.where(used, bank.centre + means, mixture.means),
-                np.where(used, np.maximum(squares - means**2, floors), mixture.variances),
-            )
-        )
+    weights, means, variances = bank.parameters
+    used, sizes = moments.counts > _EMPTY_COUNT, np.diff(bank.bounds)
+    averages = moments.sums / np.where(used, moments.counts, 1)[:, None]
+    shifts, squares = averages[:, : len(floors)], averages[:, len(floors) :]
+    drew = np.logical_or.reduceat(used, bank.bounds[:-1]).repeat(sizes)
+    totals = np.add.reduceat(moments.counts, bank.bounds[:-1]).repeat(sizes)
+    parameters = (
+        np.where(drew, moments.counts / np.where(drew, totals, 1), weights),
+        np.where(used[:, None], bank.centre + shifts, means),
+        np.where(used[:, None], np.maximum(squares - shifts**2, floors), variances),
+    )
+    for values in parameters:
+        values.flags.writeable = False
+    better = [GaussianMixture(size) for size in sizes.tolist()]
+    for mixture, (first, last) in zip(better, pairwise(bank.bounds.tolist()), strict=True):
+        weights, means, variances = (values[first:last] for values in parameters)
+        mixture._parameters = weights, means, variances
     return better
 
 

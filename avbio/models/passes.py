@@ -71,12 +71,10 @@ class Passes:
     def _table(
         self, kernels: ModuleType, streams: Sequence[Floats], peaks: Sequence[Floats]
     ) -> Floats | None:
-        bounds = self.chain.bounds
-        table = np.empty((bounds[-1], max(map(len, streams))), kernels.dtype)
-        for i, (bank, stream) in enumerate(zip(self.banks, streams, strict=True)):
-            if not bank.fill(
-                kernels, stream, table[bounds[i] : bounds[i + 1], : len(stream)], peaks[i]
-            ):
+        spans = self.chain.spans
+        table = np.empty((spans[-1].stop, max(map(len, streams))), kernels.dtype)
+        for bank, stream, rows, own in zip(self.banks, streams, spans, peaks, strict=True):
+            if not bank.fill(kernels, stream, table[rows, : len(stream)], own):
                 return None
         return table
 
@@ -124,7 +122,11 @@ class Passes:
         def attempt(kernels: ModuleType) -> Alignment | None:
             segments, peaks = self._segments(kernels, batch)
             path = self.chain.viterbi(kernels, segments, len(peaks)) if segments else None
-            return None if path is None else Alignment(path[0], path[1][0], path[1][1] + peaks)
+            return (
+                None
+                if path is None
+                else Alignment(path[0], path[1][0], np.add(path[1][1], peaks, out=peaks))
+            )
 
         return with_enough_precision(attempt)
 

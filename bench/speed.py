@@ -1,0 +1,55 @@
+"""Time avbio beside its peers, after checking that both sides give the same numbers.
+
+    pip install ".[test]" -r bench/requirements.txt
+    python bench/speed.py ../shared/data [SECTION...]
+
+Kernels run on one core, and so do their peers. Whole jobs get every core, on both sides.
+"""
+
+import argparse
+import os
+import platform
+import sys
+from pathlib import Path
+
+# These hold OpenBLAS to one kernel, which would slow the peers. It reads them when it loads.
+for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(name, None)
+
+SECTIONS = {
+    "jobs": "speed_jobs",
+    "hmm": "speed_hmm",
+    "mixtures": "speed_mixtures",
+    "features": "speed_features",
+    "sizes": "speed_sizes",
+    "batches": "speed_batches",
+}
+
+
+def run(section, data):
+    if section not in ("jobs", "batches"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before any pool is sized
+    from threadpoolctl import threadpool_info
+
+    module = __import__(SECTIONS[section])
+    pools = {
+        f"{pool['internal_api']} {pool.get('architecture', '')} x{pool['num_threads']}"
+        for pool in threadpool_info()
+    }
+    print(f"\n## {section}: Python {platform.python_version()}; {', '.join(sorted(pools))}\n")
+    module.main(data)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; by default all")
+    options = parser.parse_args()
+    sections = options.sections or list(SECTIONS)
+    if len(sections) == 1:
+        run(sections[0], options.data)
+    else:  # each in a process of its own, so that no peer's threads outlive its section
+        import subprocess
+
+        for section in sections:
+            subprocess.run([sys.executable, __file__, options.data, section], check=True)
