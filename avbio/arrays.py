@@ -92,7 +92,7 @@ def moving_average(rows: NDArray[Any], width: int) -> Floats:
 
 def unit_rows(rows: Floats) -> Floats:
     """Scaled to length 1 along the last axis. Zeros stay zeros."""
-    scaled: Floats = rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-12)
+    scaled: Floats = rows / (np.sqrt(np.einsum("...d,...d->...", rows, rows))[..., None] + 1e-12)
     return scaled
 
 

@@ -16,8 +16,8 @@ HERE = Path(__file__).resolve().parent
 LEVELS = _native.LEVELS[::-1]
 FLAGS = {"baseline": "", "avx2": "-mavx2 -mfma", "avx512": "-mavx512f -mfma"}
 TIME_PEAK = (
-    "import peak, timeit; "
-    "print(peak.operations(10**7, .5)[0] / min(timeit.repeat(lambda: peak.operations(10**7, .5), number=1)))"
+    "import peak, timeit; run = lambda: peak.operations(10**7, 0.5)[0]; "
+    "print(run() / min(timeit.repeat(run, number=1)))"
 )
 
 

@@ -1,4 +1,4 @@
-"""600 clips serially, on avbio's processes, and on a local Dask cluster. The results must be equal."""
+"""600 clips on one core, on avbio's processes, and on a local Dask cluster."""
 
 import os
 import time

@@ -57,10 +57,9 @@ def cold_start(path):
         for _ in range(11)
     ]
     (ours, theirs), ratios = 1000 * np.median(rounds, axis=0), np.divide(*np.transpose(rounds))
-    print(
-        f"| `avbio check` from cold, less the check | {ours:.0f} ms | The three imports, {theirs:.0f} "
-        f"ms | 2 | {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f}) |"
-    )
+    ratio = f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
+    beside = f"Importing NumPy, PyAV and OpenCV, {theirs:.0f} ms"
+    print(f"| `avbio check` from cold, less the check | {ours:.0f} ms | {beside} | 2 | {ratio} |")
 
 
 def long_files(source, folder):
@@ -69,9 +68,8 @@ def long_files(source, folder):
         path = folder / f"{minutes}.mp4"
         ffmpeg("-stream_loop", -1, "-i", source, "-t", 60 * minutes, "-c", "copy", path)
         verdict, seconds, kilobytes = python("-c", PEAK_MEMORY, path).decode().split()
-        print(
-            f"| {minutes} min | {verdict} | {float(seconds):.1f} s | {int(kilobytes) * 1024e-6:.0f} MB |"
-        )
+        megabytes = int(kilobytes) * 1024e-6
+        print(f"| {minutes} min | {verdict} | {float(seconds):.1f} s | {megabytes:.0f} MB |")
 
 
 def main(data):

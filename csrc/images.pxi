@@ -63,47 +63,34 @@ def compare_images(const unsigned char[:, :] first, const unsigned char[:, :] se
     )
 
 
-def fit_similarity(
-    const double[:, ::1] sources, const float[:, ::1] targets, const unsigned char[:, ::1] usable,
-    double outlier_distance, index rounds,
-):
-    """The shift and turn, as complex numbers, that carry the usable (n, 2) sources to their targets,
-    and the lower median of all points' misses. A point that misses by `outlier_distance` counts
-    half in the next round."""
-    cdef index count = sources.shape[0], i, j, _, larger
-    require(targets.shape[0] == usable.shape[0] == count > 0 and rounds > 0)
-    require(sources.shape[1] == targets.shape[1] == 2 and usable.shape[1] == 1)
-    cdef Scratch scratch = Scratch(2 * count)
-    cdef double* squares = <double*>scratch.data  # of the misses
-    cdef double weight, total, sx, sy, tx, ty, spread, dot, cross, a = 1, b = 0, x = 0, y = 0
-    cdef double median = 0
-    for _ in range(rounds):
-        total = sx = sy = tx = ty = spread = dot = cross = 0
-        for i in range(count):
-            if usable[i, 0]:
-                weight = 1 / (1 + squares[i] / (outlier_distance * outlier_distance))
-                total += weight
-                sx += weight * sources[i, 0]
-                sy += weight * sources[i, 1]
-                tx += weight * targets[i, 0]
-                ty += weight * targets[i, 1]
-                spread += weight * (sources[i, 0] * sources[i, 0] + sources[i, 1] * sources[i, 1])
-                dot += weight * (sources[i, 0] * targets[i, 0] + sources[i, 1] * targets[i, 1])
-                cross += weight * (sources[i, 0] * targets[i, 1] - sources[i, 1] * targets[i, 0])
-        spread -= (sx * sx + sy * sy) / total
-        a = (dot - (sx * tx + sy * ty) / total) / spread
-        b = (cross - (sx * ty - sy * tx) / total) / spread
-        x = (tx - a * sx + b * sy) / total
-        y = (ty - b * sx - a * sy) / total
-        for i in range(count):
-            squares[i] = (
-                (targets[i, 0] - x - a * sources[i, 0] + b * sources[i, 1]) ** 2
-                + (targets[i, 1] - y - b * sources[i, 0] - a * sources[i, 1]) ** 2
-            )
-    for i in range(count):
-        larger = 0
-        for j in range(count):
-            larger += squares[j] >= squares[i]
-        if 2 * larger > count:
-            median = max(median, squares[i])
-    return complex(x, y), complex(a, b), sqrt(median)
+def shrink(const unsigned char[:, :] image, index step, unsigned char[:, ::1] out):
+    """The mean of each `step` by `step` block. The step is a power of two."""
+    cdef index columns = out.shape[1] * step, y, x, k, size
+    require(step > 1 and step & (step - 1) == 0 and step <= 1024 and image.strides[1] == 1)
+    require(0 < out.shape[0] * step <= image.shape[0] and 0 < columns <= image.shape[1])
+    cdef Scratch scratch = Scratch(2 * columns, False)
+    cdef unsigned* sums
+    cdef const unsigned char* upper
+    cdef const unsigned char* lower
+    cdef unsigned char* means
+    cdef unsigned bits = 2 * lowest_bit(step), half = 1 << (bits - 1)
+    with nogil:
+        for y in range(out.shape[0]):
+            sums = <unsigned*>scratch.data
+            size = columns // 2
+            memset(sums, 0, size * sizeof(unsigned))
+            for k in range(step // 2):
+                upper = &image[y * step + 2 * k, 0]
+                lower = &image[y * step + 2 * k + 1, 0]
+                for x in range(size):
+                    sums[x] += <unsigned short>(
+                        upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]
+                    )
+            while size > out.shape[1]:
+                for x in range(size // 2):
+                    sums[size + x] = sums[2 * x] + sums[2 * x + 1]
+                sums += size
+                size //= 2
+            means = &out[y, 0]
+            for x in range(size):
+                means[x] = (sums[x] + half) >> bits

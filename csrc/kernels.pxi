@@ -5,7 +5,7 @@
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawMalloc
-from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.math cimport INFINITY, exp, fabs, floor, log, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
@@ -85,3 +85,5 @@ include "viterbi.pxi"
 include "steady_state.pxi"
 include "sound.pxi"
 include "images.pxi"
+include "flow.pxi"
+include "cascade.pxi"

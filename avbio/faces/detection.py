@@ -1,22 +1,15 @@
-"""Find faces with OpenCV's cascades."""
+"""Find faces, and centre and level them."""
 
 import cmath
 import math
-import os
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from avbio.arrays import Image
-from avbio.errors import InstallationError
+from avbio.faces.cascade import detect
 from avbio.faces.motion import estimate_roll
 from avbio.faces.pose import FACE_PIXELS, PATCH_CENTRE, Pose, Surroundings
-from avbio.opencv import REMEDY, cv2
+from avbio.opencv import cv2
 
-_FRONTAL = "haarcascade_frontalface_alt2.xml"
 # The short side that a picture is scanned at, and its tilt in degrees. The first finds upright
 # faces down to an eighth of the picture; the slower ones take turns while none is found.
 SCANS = ((160, 0), (160, 25), (160, -25), (360, 0))
@@ -25,40 +18,13 @@ SURE_VOTES = 16
 # A face with fewer is dropped beside a sure one, unless that is smaller than this share of it.
 RIVAL_WIDTH = 0.5
 
-# A cascade takes milliseconds to load and serves one thread at a time, so idle ones are kept.
-_idle: defaultdict[str, list[Any]] = defaultdict(list)
-
-
-@contextmanager
-def cascade(name: str = _FRONTAL) -> Iterator[Any]:
-    try:
-        classifier = _idle[name].pop()
-    except IndexError:
-        path = os.path.join(os.path.dirname(cv2.__file__), "data", name)
-        if not hasattr(cv2, "CascadeClassifier") or not os.path.exists(path):
-            raise InstallationError(f"this OpenCV has no face cascades. {REMEDY}") from None
-        classifier = cv2.CascadeClassifier(path)
-    try:
-        yield classifier
-    finally:
-        _idle[name].append(classifier)
-
 
 def _detect(
     image: Image, step: float, votes: int, smallest: int, largest: int
 ) -> list[tuple[int, Pose]]:
     """Each face with the number of windows that saw it, likeliest first."""
-    with cascade() as classifier:
-        boxes, counts = classifier.detectMultiScale2(
-            image, step, votes, 0, (smallest, smallest), (largest, largest)
-        )
-    # The cascade's threads return boxes in any order.
-    ranked = sorted(
-        zip(np.ravel(counts).tolist(), np.reshape(boxes, (-1, 4)).tolist(), strict=True)
-    )
-    return [
-        (n, Pose(complex(x + (w - 1) / 2, y + (h - 1) / 2), w)) for n, (x, y, w, h) in ranked[::-1]
-    ]
+    ranked = sorted(detect(image, step, votes, smallest, largest), reverse=True)
+    return [(n, Pose(complex(x + (w - 1) / 2, y + (h - 1) / 2), w)) for n, x, y, w, h in ranked]
 
 
 def scan(grey: Image, short_side: int = SCANS[0][0], tilt_degrees: float = 0) -> list[Pose]:

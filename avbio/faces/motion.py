@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from avbio._native import fastest
-from avbio.arrays import Image
+from avbio.arrays import Floats, Image
 from avbio.faces.pose import FACE_PIXELS, PATCH_CENTRE
 from avbio.opencv import cv2
 
@@ -15,12 +15,9 @@ _POINTS = np.array(
     [complex(x, y) for y in (-0.22, -0.06) for x in (-0.3, -0.15, 0, 0.15, 0.3)]
     + [complex(x, 0.1) for x in (-0.2, -0.07, 0.07, 0.2)]
 )
-_PIXELS = (
-    (_POINTS * FACE_PIXELS + PATCH_CENTRE).astype(np.complex64).view(np.float32).reshape(-1, 2)
-)
-_SOURCES = (_POINTS * FACE_PIXELS).view(np.float64).reshape(-1, 2)
+_FROM_CENTRE = (_POINTS * FACE_PIXELS).view(np.float64).reshape(-1, 2)
+_PIXELS = _FROM_CENTRE + PATCH_CENTRE.real
 _UPPER_FACE = np.s_[26:58, 24:72]
-_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
 # A point this far from the common motion counts half: a blink, or a finger.
 _OUTLIER_WIDTHS = 0.006
 _WORST_MEDIAN_WIDTHS = 0.05
@@ -33,35 +30,30 @@ def likeness(first: Image, second: Image) -> float:
     return float(shared / (math.sqrt(own * other) + 1e-3))
 
 
-def _matched_light(patch: Image, reference: Image) -> Image:
-    """Optical flow takes a change of exposure for motion, so undo it first."""
-    mean, wanted_mean, variance, wanted_variance, _ = fastest().compare_images(
-        patch[_UPPER_FACE], reference[_UPPER_FACE]
+def point_moves(before: Image, after: Image) -> tuple[Floats, Image]:
+    """How each point moved, in pixels, and whether it was found."""
+    kernels = fastest()
+    # Optical flow takes a change of exposure for motion, so that is undone first.
+    mean, own_mean, variance, own_variance, _ = kernels.compare_images(
+        before[_UPPER_FACE], after[_UPPER_FACE]
     )
-    gain = (math.sqrt(wanted_variance) + 1) / (math.sqrt(variance) + 1)
-    return cv2.addWeighted(patch, gain, patch, 0, wanted_mean - gain * mean)
+    gain = (math.sqrt(variance) + 1) / (math.sqrt(own_variance) + 1)
+    moves, found = np.empty_like(_PIXELS), np.empty(len(_PIXELS), np.uint8)
+    kernels.optical_flow(before, after, gain, mean - gain * own_mean, _PIXELS, moves, found)
+    return moves, found
 
 
 def estimate_move(before: Image, after: Image) -> tuple[complex, complex] | None:
     """The move (see `Pose.moved`) that carries the face from one patch to the other, if any."""
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(
-        before,
-        _matched_light(after, before),
-        _PIXELS,
-        _PIXELS.copy(),
-        winSize=(16, 16),
-        maxLevel=2,
-        criteria=_STOP,
-        minEigThreshold=1e-6,
-    )
+    moves, found = point_moves(before, after)
     if np.count_nonzero(found) < len(found) / 2:
         return None
     shift, turn, miss = fastest().fit_similarity(
-        _SOURCES, moved, found, _OUTLIER_WIDTHS * FACE_PIXELS, _FITTING_ROUNDS
+        _FROM_CENTRE, _FROM_CENTRE + moves, found, _OUTLIER_WIDTHS * FACE_PIXELS, _FITTING_ROUNDS
     )
     if not (miss <= _WORST_MEDIAN_WIDTHS * FACE_PIXELS and abs(turn - 1) <= 0.3):
         return None
-    return (shift - PATCH_CENTRE) / FACE_PIXELS, cmath.log(turn)
+    return shift / FACE_PIXELS, cmath.log(turn)
 
 
 def estimate_roll(patch: Image) -> float | None:

@@ -1,18 +1,21 @@
 """Upright portraits of the faces in a still picture, however tightly it is cropped."""
 
 import cmath
+import threading
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from avbio.arrays import Image
-from avbio.faces.detection import RIVAL_WIDTH, SCANS, SURE_VOTES, cascade, scan, settle
+from avbio.faces.cascade import cascade_path
+from avbio.faces.detection import RIVAL_WIDTH, SCANS, SURE_VOTES, scan, settle
 from avbio.faces.pose import PORTRAIT_FACE_PIXELS, PORTRAIT_PIXELS, Pose, portrait, warped
 from avbio.opencv import cv2
 
 _LEAST_VOTES = 4  # so many places are tried that noise sometimes gets fewer
 _EYES = "haarcascade_eye.xml"
+_loaded = threading.local()  # OpenCV's classifier serves one thread at a time
 # Where the cascade's box puts the eyes, in face widths from its centre.
 _USUAL_EYES = np.array([-0.195 - 0.11j, 0.195 - 0.11j])
 _EYE_REACH = 0.09
@@ -78,11 +81,11 @@ def find_portraits(grey: Image) -> list[Image]:
 def eyes(image: Image) -> NDArray[np.complex128]:
     """A portrait's two eyes, as x + iy. Where the cascade does not see both, their usual places."""
     usual = _USUAL_EYES * PORTRAIT_FACE_PIXELS + (PORTRAIT_PIXELS - 1) / 2 * (1 + 1j)
-    with cascade(_EYES) as classifier:
-        boxes = np.reshape(
-            classifier.detectMultiScale(image[40:100, 30:130], 1.05, 2, 0, (20, 20), (40, 40)),
-            (-1, 4),
-        )
+    if not hasattr(_loaded, "eyes"):
+        path = cascade_path(_EYES)
+        _loaded.eyes = cv2.CascadeClassifier(path)
+    seen = _loaded.eyes.detectMultiScale(image[40:100, 30:130], 1.05, 2, 0, (20, 20), (40, 40))
+    boxes = np.reshape(seen, (-1, 4))
     centres = boxes[:, 0] + 30 + 1j * (boxes[:, 1] + 40) + (boxes[:, 2] - 1) / 2 * (1 + 1j)
     near = np.abs(centres - usual[:, None]) < _EYE_REACH * PORTRAIT_FACE_PIXELS
     found: NDArray[np.complex128] = (

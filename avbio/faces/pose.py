@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from avbio._native import fastest
 from avbio.arrays import Image
 from avbio.opencv import cv2
 
@@ -43,8 +44,23 @@ class Pose:
         return abs(self.centre - other.centre) < 0.55 * max(self.width, other.width)
 
 
+def _shrunk(image: Image, step: int) -> Image:
+    """Means of square blocks. A turned or mirrored view is read in the order of its memory."""
+    if step == 1:
+        return image
+    if min(image.shape) < step:
+        return cv2.resize(image, [max(side // step, 1) for side in image.shape[::-1]])
+    if abs(image.strides[0]) == 1 != abs(image.strides[1]):
+        return _shrunk(image.T, step).T
+    if image.strides[1] == -1:
+        return _shrunk(image[:, ::-1], step)[:, ::-1]
+    out = np.empty((image.shape[0] // step, image.shape[1] // step), np.uint8)
+    fastest().shrink(image if image.strides[1] == 1 else image.copy(), step, out)
+    return out
+
+
 class Surroundings:
-    """The part of a picture around a face, halved until patches can be cut without aliasing."""
+    """The part of a picture around a face, shrunk until patches can be cut without aliasing."""
 
     def __init__(
         self, grey: Image, pose: Pose, face_pixels: float = FACE_PIXELS, reach: float = 1.1
@@ -58,11 +74,7 @@ class Surroundings:
             last = int(min(middle + reach * pose.width, size)) // step
             spans.append(slice(first * step, max(last, first + 1) * step))
         self._corner = complex(spans[1].start, spans[0].start) + (step - 1) / 2 * (1 + 1j)
-        self._image = grey[spans[0], spans[1]]
-        for _ in range(halvings):
-            height, width = self._image.shape
-            size = max(width // 2, 1), max(height // 2, 1)
-            self._image = cv2.resize(self._image, size, interpolation=cv2.INTER_AREA)
+        self._image = _shrunk(grey[spans[0], spans[1]], step)
 
     def patch(self, pose: Pose, size: tuple[int, int] = (PATCH_PIXELS, PATCH_PIXELS)) -> Image:
         """An upright (width, height) image with the pose's centre in its middle."""

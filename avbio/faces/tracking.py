@@ -7,7 +7,7 @@ from avbio.arrays import Image
 from avbio.errors import LimitError
 from avbio.faces.detection import RIVAL_WIDTH, SCANS, SURE_VOTES, refine, scan, settle
 from avbio.faces.motion import estimate_move, estimate_roll, likeness
-from avbio.faces.pose import LOWER_FACE, Pose, Surroundings, portrait
+from avbio.faces.pose import FACE_PIXELS, LOWER_FACE, PATCH_PIXELS, Pose, Surroundings, portrait
 from avbio.faces.tracks import FaceTrack, Portrait, Run, link
 from avbio.media import Limits, Picture
 
@@ -25,7 +25,16 @@ _CUT_LIKENESS = 0.7
 _DRIFT_LIKENESS = 0.45
 _GLANCE_SECONDS = 1.0
 _SMALLEST_FACE_PIXELS = 28
+_FRAME_MOVE = 0.08  # face widths; after a faster move, only the patch's very edge is smeared
 _MAIN_FACE_SHARE = 1 / 8  # of the picture; with only smaller faces in hand, the search goes on
+
+
+def _reach(pose: Pose) -> float:
+    """How far from its centre, in face widths, a patch and its next move can lie."""
+    return (
+        PATCH_PIXELS / FACE_PIXELS / 2 * (abs(pose.axis.real) + abs(pose.axis.imag)) / pose.width
+        + _FRAME_MOVE
+    )
 
 
 class _Follower:
@@ -53,7 +62,7 @@ class _Follower:
 
     def follow(self, picture: Picture) -> bool:
         """Move on to the next picture. False if the face is lost."""
-        surroundings = Surroundings(picture.grey, self.pose)
+        surroundings = Surroundings(picture.grey, self.pose, reach=_reach(self.pose))
         move = estimate_move(self._patch, surroundings.patch(self.pose))
         if move is None:
             return False

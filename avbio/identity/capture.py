@@ -77,7 +77,9 @@ class Capturer:
         capture, tracks, sound = self._read(source, audio, "face" in traits or "liveness" in traits)
         if tracks is not None and sound and ("liveness" in traits or len(tracks) > 1):
             result = self.model.judge(
-                Observation(tracks, sound, capture.damage), false_accept_rate, self.fitted
+                Observation(tracks, sound, capture.damage, self.threads),
+                false_accept_rate,
+                self.fitted,
             )
             capture.liveness = result = with_phrase(result, sound, listener) if listener else result
             if result.verdict == "undecided":

@@ -88,7 +88,7 @@ def check_liveness(
     recogniser: a model's name or folder, or a function from 16 kHz samples to text.
     false_accept_rate: the largest share of dubs that may be called "live".
     thresholds: fitted on your own recordings by `evaluate_liveness`, to replace the model's.
-    threads: the cores to use; by default all. With 1, no thread is started.
+    threads: the most to start, or with 1 none. By default every core is used.
     timeout: seconds after which the call gives up, with DeadlineError.
     """
     loaded, rate = load_model(model), checked_rate(false_accept_rate)

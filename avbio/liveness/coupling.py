@@ -38,8 +38,12 @@ class Coupling:
     coupled: CoupledHMM
 
     @cached_property
-    def uncoupled(self) -> CoupledHMM:
-        return self.coupled.uncouple()
+    def voice_alone(self) -> CoupledHMM:
+        """The uncoupled model's second stream. Its first scores alike at every offset."""
+        apart = self.coupled.uncouple()
+        return CoupledHMM.from_parameters(
+            apart.initial[1:], [apart.transitions[1][0]], apart.emissions[1:]
+        )
 
     def match(self, pairing: Pairing, lag: int) -> float:
         """The log-likelihood ratio at `lag`, in standard deviations over that at other offsets."""
@@ -47,11 +51,9 @@ class Coupling:
         # The sound wraps round, so that every offset is scored on the same frames.
         streams = lips, voice[np.arange(_LAGS[0], len(voice) + _LAGS[-1]) % len(voice)]
         starts = np.column_stack([np.zeros_like(_LAGS), _LAGS - _LAGS[0]])
-        together, apart = (
-            model.shifted_log_likelihoods(streams, starts, len(lips)).sum(axis=1)
-            for model in (self.coupled, self.uncoupled)
-        )
-        ratios = together - apart
+        together = self.coupled.shifted_log_likelihoods(streams, starts, len(lips))
+        apart = self.voice_alone.shifted_log_likelihoods(streams[1:], starts[:, 1:], len(lips))
+        ratios = (together - apart).sum(axis=1)
         peak = ratios[np.abs(_LAGS) <= 1].max()
         return float((peak - ratios[_CHANCE].mean()) / (ratios[_CHANCE].std() + 1e-3))
 

@@ -17,10 +17,12 @@ from avbio.features.encoder_inputs import (
     voice_bands,
 )
 from avbio.features.paper import lip_dct
+from avbio.features.spectrum import total_power
 from avbio.models.network import Network
+from avbio.parallel.threads import ordered_map
 
 # Outputs per call: few enough for the cache, and enough that the context costs little.
-_LIP_CHUNK, _VOICE_CHUNK = 100, 1000
+_LIP_CHUNK, _VOICE_CHUNK = 80, 1000
 _SHAPES = 66
 
 
@@ -54,21 +56,31 @@ class Encoders:
     lip_network: Network
     voice_network: Network
 
-    def lips(self, track: FaceTrack, n_frames: int) -> Lips:
+    def lips(self, track: FaceTrack, n_frames: int, threads: int | None = 1) -> Lips:
         visible = track.visible(np.arange(n_frames) / LIP_RATE)
         fresh = fresh_frames(track.times, track.crops[MOUTH])
-        times, crops = track.times[fresh], track.crops[MOUTH][fresh]
-        chunks: list[Floats] = []
-        for first in range(0, n_frames, _LIP_CHUNK):
-            frames = np.arange(first - LIP_CONTEXT, min(first + _LIP_CHUNK, n_frames) + LIP_CONTEXT)
-            if first and not visible[first : first + _LIP_CHUNK].any():
-                chunks.append(np.zeros_like(chunks[0][: len(frames) - 2 * LIP_CONTEXT]))
-            else:
-                mouths = interpolate_rows(crops, times, frames / LIP_RATE)
-                chunks.append(
-                    np.hstack([_shapes(mouths[LIP_CONTEXT:-LIP_CONTEXT]), self.lip_network(mouths)])
-                )
-        outputs = np.concatenate(chunks)
+        times = track.times[fresh]
+
+        def chunk(first: int) -> Floats:
+            last = min(first + _LIP_CHUNK, n_frames)
+            wanted = np.arange(first - LIP_CONTEXT, last + LIP_CONTEXT) / LIP_RATE
+            start, stop = np.searchsorted(times, wanted[[0, -1]])
+            near = slice(max(start - 1, 0), stop + 1)
+            mouths = interpolate_rows(track.crops[MOUTH][fresh[near]], times[near], wanted)
+            return np.hstack([_shapes(mouths[LIP_CONTEXT:-LIP_CONTEXT]), self.lip_network(mouths)])
+
+        firsts = [
+            0,
+            *(
+                f
+                for f in range(_LIP_CHUNK, n_frames, _LIP_CHUNK)
+                if visible[f : f + _LIP_CHUNK].any()
+            ),
+        ]
+        for first, rows in zip(firsts, ordered_map(chunk, firsts, threads), strict=True):
+            if first == 0:
+                outputs = np.zeros((n_frames, rows.shape[1]), np.float32)
+            outputs[first : first + len(rows)] = rows
         return Lips(outputs[:, _SHAPES:-1], outputs[:, -1], outputs[:, :_SHAPES], visible)
 
     def voice(self, power: Floats) -> Voice:
@@ -83,5 +95,7 @@ class Encoders:
         outputs = np.concatenate([self.voice_network(chunk) for chunk in chunks])
         speech = 0.5 + 0.5 * np.tanh(outputs[:, -1] / 2)
         return Voice(
-            outputs[:, :-1], speech, np.sqrt(moving_average(power.sum(axis=1), 3)[::stride].clip(0))
+            outputs[:, :-1],
+            speech,
+            np.sqrt(moving_average(total_power(power), 3)[::stride].clip(0)),
         )

@@ -96,7 +96,8 @@ class LearnedModel(LivenessModel):
         frames = -(-len(voice.speech) // STEPS_PER_FRAME)
         looped = is_loop(voice_bands(power), voice.speech > 0.5)
         pairings = (
-            Pairing(self.encoders.lips(track, frames), voice) for track in observation.tracks
+            Pairing(self.encoders.lips(track, frames, observation.threads), voice)
+            for track in observation.tracks
         )
         return [self._examine(pairing, looped, threshold) for pairing in pairings]
 

@@ -23,6 +23,7 @@ _STRETCH_SHARE, _LONG_STRETCH_SHARE, _LONG_STRETCH_SECONDS = 0.45, 0.15, 5
 _PART_SHARES = (0.6, 0.3, 0.1)
 _SOFTNESS = 2.5
 _SYLLABLE_FRAMES = 9
+_SUBSPACE_AXES, _SUBSPACE_STEPS = 10, 3
 
 
 def _explained(basis: Floats, values: Floats) -> tuple[float, Floats]:
@@ -33,6 +34,20 @@ def _explained(basis: Floats, values: Floats) -> tuple[float, Floats]:
     rest = values - matmul(axes, matmul(axes.T, values))
     left = np.square(rest).sum() / (len(values) * values.var(axis=0).sum() + 1e-9)
     return float(1 - left * len(values) / max(len(values) - axes.shape[1], 1)), rest
+
+
+def _variances(rows: Floats) -> tuple[float, float]:
+    """The sum of squares, and what its two main axes leave of it.
+
+    By subspace iteration: LAPACK would wake BLAS's threads for the whole matrix.
+    """
+    scatter = matmul(rows.T, rows)
+    axes = scatter[:, np.argsort(-scatter.diagonal())[:_SUBSPACE_AXES]]
+    for _ in range(_SUBSPACE_STEPS):
+        axes = np.linalg.qr(matmul(scatter, axes))[0]
+    main = np.linalg.eigvalsh(matmul(axes.T, matmul(scatter, axes)))[-2:].sum()
+    total, floor = float(scatter.trace()), 1e-9 * len(scatter)
+    return total + floor, max(total - float(main), 1e-6 * total) + floor
 
 
 class _Stretches:
@@ -158,14 +173,14 @@ class Measures:
         followed = np.square(matmul(swings.T, shapes)).sum(axis=1) / (
             np.square(swings).sum(axis=0) + 1e-9
         )
-        variances = np.linalg.eigvalsh(matmul(shapes.T, shapes)).clip(0) + 1e-9
+        variance, minor_variance = _variances(shapes)
         roughness = (np.square(np.diff(lips, axis=0)).sum() + 1e-9) / (np.square(lips).sum() + 1e-9)
         ample = min(1, _AMPLE_SECONDS * LIP_RATE / len(rows)) ** 0.5
         return [
             float(np.average(self.articulation[rows], weights=self.speech[rows])),
             summed(beyond_loudness) * ample,
             lips_by_loudness,
-            float(followed.max() / variances.sum()),
-            float(np.log(variances[:-2].sum() / variances.sum())),
+            float(followed.max() / variance),
+            float(np.log(minor_variance / variance)),
             float(np.log(roughness)),
         ]

@@ -11,6 +11,7 @@ class Observation:
     tracks: list[FaceTrack]
     sound: Sound
     damage: str | None = None
+    threads: int | None = 1  # that judging it may use
 
 
 def observe(
@@ -21,4 +22,6 @@ def observe(
 ) -> Observation:
     with Reader(source, audio, limits, threads) as reader:
         reader.require(picture=True, sound=True)
-        return Observation(track_faces(reader.pictures(), limits), reader.sound(), reader.damage)
+        return Observation(
+            track_faces(reader.pictures(), limits), reader.sound(), reader.damage, threads
+        )

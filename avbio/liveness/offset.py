@@ -25,7 +25,8 @@ def synchronise(model: LearnedModel, observation: Observation, max_offset: float
         return SyncResult(None, 0.0, reason, REASONS[reason][1], None, Evidence())
     candidates = []
     for face, track in enumerate(observation.tracks):
-        pairing = Pairing(model.encoders.lips(track, math.ceil(max(ends) * LIP_RATE)), voice)
+        lips = model.encoders.lips(track, math.ceil(max(ends) * LIP_RATE), observation.threads)
+        pairing = Pairing(lips, voice)
         curve = pairing.curve(lags)
         if measures := measure(model.coupling, pairing, lags, curve):
             ratio = model.in_step_ratio(measures, len(lags) * len(observation.tracks))

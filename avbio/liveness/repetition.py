@@ -26,12 +26,13 @@ def likeness_to_earlier(bands: Floats, speaking: Flags) -> Floats:
     windows = detail_windows(bands)
     queries = np.arange(0, len(windows), _QUERY_EVERY)
     queries = queries[spoken[queries + WINDOW_FRAMES // 2]]
-    keys = unit_rows(flattened(windows))
+    keys = flattened(windows)
+    sizes = np.sqrt(np.einsum("kd,kd->k", keys, keys)) + 1e-12
     forward, backward = (
         matmul(keys, unit_rows(flattened(windows[queries, :, ::way])).T).T for way in (1, -1)
     )
     earlier = np.arange(len(windows)) <= queries[:, None] - _NEAREST_FRAMES
-    best: Floats = (np.maximum(forward, backward) * earlier).max(axis=1, initial=0)
+    best: Floats = (np.maximum(forward, backward) * (earlier / sizes)).max(axis=1, initial=0)
     return best
 
 

@@ -12,8 +12,19 @@ from avbio.media.recording import Limits, Picture
 from avbio.media.soundtrack import Soundtrack
 from avbio.media.streams import Frames, origin
 from avbio.media.timeline import Clock, Timeline
+from avbio.parallel.threads import thread_count
 
 _MOST_DECODER_THREADS = 8  # more hold more frames in memory, and outrun the tracker
+# From this size on, frames that no other is predicted from are not deblocked. That saves a
+# twentieth of the decoding, and shrinking the face evens the blocks out anyway.
+_LARGE_PICTURE_PIXELS = 720
+
+
+def _decoder_threads(cap: int | None) -> int:
+    """One of a cap's threads reads ahead. Without a cap there are more than cores, since frames
+    wait for each other."""
+    cores = thread_count(cap)
+    return min(cores + 2 if cap is None and cores > 1 else max(cores - 1, 1), _MOST_DECODER_THREADS)
 
 
 class Decoder:
@@ -26,7 +37,7 @@ class Decoder:
         audio: av.AudioStream | None,
         soundtrack: Soundtrack,
         limits: Limits,
-        threads: int,
+        threads: int | None,
     ) -> None:
         self.frames = Frames(container, [each for each in (video, audio) if each is not None])
         self._soundtrack, self._limits = soundtrack, limits
@@ -37,8 +48,11 @@ class Decoder:
         if video is not None:
             codec = video.codec_context
             limits.check_size(codec.width, codec.height)
-            codec.thread_type, codec.thread_count = "AUTO", min(threads, _MOST_DECODER_THREADS)
-            codec.options = decoder_options(limits)
+            codec.thread_type, codec.thread_count = "AUTO", _decoder_threads(threads)
+            is_large = min(codec.width, codec.height) >= _LARGE_PICTURE_PIXELS
+            codec.options = decoder_options(limits) | (
+                {"skip_loop_filter": "noref"} if is_large else {}
+            )
             self._frame_seconds = 1 / float(video.guessed_rate or 30)
             self._display = Display(float(video.sample_aspect_ratio or 1))
 

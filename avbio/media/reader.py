@@ -20,7 +20,7 @@ from avbio.parallel.threads import thread_count
 
 Source = FileSource | Recording
 # The decoder runs on while a face is being searched for, until it is this far ahead.
-_FRAMES_AHEAD, _PIXELS_AHEAD = 16, 20_000_000
+_FRAMES_AHEAD, _PIXELS_AHEAD = 32, 20_000_000
 _PADDING_SECONDS = 1.0  # packets may hold this much that is never played
 
 
@@ -51,7 +51,8 @@ class Reader:
             raise InputError(f"limits must be an avbio.Limits; got {limits!r}")
         self.name = describe(source)
         self.limits = limits or Limits()
-        self._source, self._dub, self._threads = source, audio, thread_count(threads)
+        self._source, self._dub, self._threads = source, audio, threads
+        self._cores = thread_count(threads)
         self._soundtrack = Soundtrack()
         self._decoder: Decoder | None = None
         self._dub_damage: str | None = None
@@ -134,7 +135,7 @@ class Reader:
             self._container, video, self._audio, self._soundtrack, self.limits, self._threads
         )
         pictures = self._decoder.pictures()
-        if video is not None and self._threads > 1 and not self.is_photo:
+        if video is not None and self._cores > 1 and not self.is_photo:
             pixels = max(video.codec_context.width * video.codec_context.height, 1)
             pictures = read_ahead(pictures, min(_PIXELS_AHEAD // pixels + 1, _FRAMES_AHEAD))
         return self._stack.enter_context(closing(pictures))  # it stops before its container closes

@@ -4,7 +4,7 @@ import contextvars
 import queue
 import threading
 from collections.abc import Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TypeVar
 
 Item = TypeVar("Item")

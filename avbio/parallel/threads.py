@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from avbio.errors import InputError
@@ -55,7 +56,11 @@ def ordered_map(
         return
     pool = ThreadPoolExecutor(workers)
     try:
-        for _, future in submitted(lambda item: pool.submit(function, item), items, 2 * workers):
+        # A copy of the context carries the caller's deadline.
+        calls = submitted(
+            lambda item: pool.submit(copy_context().run, function, item), items, 2 * workers
+        )
+        for _, future in calls:
             yield future.result()
     finally:
         on_exit()
