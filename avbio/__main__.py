@@ -1,3 +1,4 @@
-from avbio.cli import main
+from avbio.cli import run
 
-main()
+if __name__ == "__main__":
+    run()

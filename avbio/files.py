@@ -1,7 +1,6 @@
 """Opening local files with avbio's errors, and writing them whole or not at all."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,7 +25,7 @@ def open_file(path: StrPath) -> BinaryIO:
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     target = Path(path)
-    scratch = target.parent / f".{secrets.token_hex(6)}{target.suffix}"
+    scratch = target.parent / f".{os.urandom(6).hex()}{target.suffix}"
     try:
         yield scratch
         os.replace(scratch, target)

@@ -13,7 +13,7 @@ from collections import defaultdict
 import numpy as np
 
 from avbio import metrics
-from avbio.cli.output import progress_bars
+from avbio.cli.printing import progress_bars
 from avbio.liveness.learned import LearnedModel
 from avbio.liveness.measures import ATTACKS
 from avbio.liveness.observation import Observation

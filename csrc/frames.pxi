@@ -15,8 +15,8 @@ cdef struct Frames:
 cdef Frames frames_of(array, index dimensions) except *:
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
-    cdef char code = view.format[0]
-    cdef bint fits = view.ndim == 2 and (code == b"f" or code == b"d") and view.format[1] == 0
+    cdef char code = view.format[strlen(view.format) - 1]  # after any mark of the byte order
+    cdef bint fits = view.ndim == 2 and (code == b"f" or code == b"d") and view.format[0] != b"Z"
     cdef Frames frames = Frames(NULL, 0, 0, 0, False)
     if fits:
         fits = view.shape[0] > 0 and view.shape[1] == dimensions

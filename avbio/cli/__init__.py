@@ -1,62 +1,79 @@
 """The `avbio` command: arguments and printing only."""
 
+import gc
+import importlib
 import logging
+import os
 import sys
-from typing import Annotated
 
-import typer
+import click
 
-from avbio import __version__, simd_level
-from avbio.cli import evaluation, identity, liveness, training
-from avbio.cli.output import Exit, report_error
-from avbio.errors import AvbioError
+import avbio
+from avbio.cli.printing import Exit, report_error
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (
-    liveness.demo,
-    liveness.check,
-    liveness.explain,
-    liveness.phrase,
-    liveness.sync,
-    identity.enroll,
-    identity.challenge,
-    identity.verify,
-    identity.identify,
-    identity.gallery,
-    evaluation.evaluate,
-    training.train,
-    training.train_expert,
-):
-    app.command()(command)
+# Each command's module is imported only when it is run.
+_COMMANDS = {
+    "liveness": ("demo", "check", "explain", "phrase", "sync"),
+    "identity": ("enroll", "challenge", "verify", "identify", "gallery"),
+    "evaluation": ("evaluate",),
+    "training": ("train", "train-expert"),
+}
+_MODULE_OF = {name: module for module, names in _COMMANDS.items() for name in names}
 
 
-def _show_version(asked: bool) -> None:
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULE_OF)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULE_OF:
+            return None
+        module = importlib.import_module(f"avbio.cli.{_MODULE_OF[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+
+def _show_version(context: click.Context, _: object, asked: bool) -> None:
     if asked:
-        print(f"avbio {__version__} ({simd_level()} kernels)")
-        raise typer.Exit
+        print(f"avbio {avbio.__version__} ({avbio.simd_level()} kernels)")
+        context.exit()
 
 
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+@click.group(cls=_Commands, context_settings={"show_default": True, "max_content_width": 100})
+@click.option(
+    "--version", is_flag=True, expose_value=False, callback=_show_version, help="Show the version."
+)
+def app() -> None:
     """Is a live person speaking, and who is it?"""
 
 
 def main() -> None:
+    """The status of any failure must differ from 1, which would read as "spoof"."""
     logging.basicConfig(format="avbio: %(message)s")
     try:
-        app(prog_name="avbio")
-    except AvbioError as error:
+        status = app(prog_name="avbio", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = Exit.ERROR
+    except click.Abort:
+        status = Exit.INTERRUPTED
+    except avbio.AvbioError as error:
         report_error(error)
-        sys.exit(Exit.ERROR)
-    except Exception:  # Python's own status for this is 1, which would read as "spoof"
-        logging.exception("internal error")
-        sys.exit(Exit.ERROR)
+        status = Exit.ERROR
+    except Exception as error:
+        report_error(f"internal error: {error!r}")
+        status = Exit.ERROR
+    sys.exit(status or Exit.PASSED)
+
+
+def run() -> None:
+    """`main`, in a process of its own, which it can tune for a quick start and end."""
+    gc.set_threshold(200_000)
+    if _MODULE_OF.get("".join(sys.argv[1:2])) != "training":
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused threads spin while it starts
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -1,42 +1,47 @@
 """The enroll, challenge, verify, identify and gallery commands."""
 
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import avbio
-from avbio.cli.output import (
-    EXIT_OF,
-    Audio,
-    Exit,
-    Fitted,
-    Json,
-    Limit,
-    Model,
-    Rate,
-    Recogniser,
-    Timeout,
-    limits_of,
-    printable,
-    trait_names,
-)
+from avbio.cli import options
+from avbio.cli.printing import EXIT_OF, Exit, printable
 from avbio.identity.gallery import EVERYTHING
-from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
-
-GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery file.")]
-Probe = Annotated[str, typer.Argument(metavar="FILE", help="A video, voice recording or photo.")]
-Require = Annotated[str, typer.Option(help="The traits that must all pass, with commas between.")]
-_EVERYTHING = ",".join(EVERYTHING)
 
 
-def _existing(path: Path, **options: Any) -> "avbio.Gallery":
+def _probing(command: Any) -> Any:
+    require = options.require(",".join(EVERYTHING), "The traits that must all pass, with commas.")
+    for add in (
+        options.as_json,
+        options.timeout,
+        options.limits,
+        options.model,
+        options.thresholds,
+        options.rate,
+        options.audio,
+        require,
+        click.argument("file"),
+    ):
+        command = add(command)
+    return command
+
+
+def _opened(path: Path, settings: dict[str, Any]) -> avbio.Gallery:
+    """Takes the gallery's own settings out of `settings`, and leaves those of the call."""
+    names = {"model", "thresholds", "limits", "recogniser"} & set(settings)
+    return _existing(path, **{name: settings.pop(name) for name in names})
+
+
+def _existing(path: Path, **settings: Any) -> avbio.Gallery:
     """A mistyped path must not become a new, empty gallery."""
     if not path.exists():
         raise avbio.MissingFileError(f"{path}: no such gallery; `avbio enroll` makes one")
-    return avbio.Gallery(path, **options)
+    return avbio.Gallery(path, **settings)
 
 
 def _show(result: avbio.IdentityResult, as_json: bool) -> None:
@@ -47,108 +52,71 @@ def _show(result: avbio.IdentityResult, as_json: bool) -> None:
         print(f"{printable(result.name)}: {result.verdict}{score}. {result.message}")
 
 
+@click.command()
+@click.argument("path", metavar="GALLERY", type=options.PATH)
+@click.argument("name")
+@click.argument("files", metavar="FILE...", nargs=-1)
+@click.option("--twin", help="The name of an identical twin.")
+@options.flag("--add", help="Add to someone who is enrolled.")
+@options.limits
 def enroll(
-    gallery: GalleryPath,
-    name: str,
-    files: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="FILE...", help="Videos, voice recordings and photos."),
-    ] = None,
-    twin: Annotated[str | None, typer.Option(help="The name of an identical twin.")] = None,
-    add: Annotated[bool, typer.Option("--add", help="Add to someone who is enrolled.")] = False,
-    limit: Limit = None,
+    path: Path, name: str, files: tuple[str, ...], twin: str | None, add: bool, limits: avbio.Limits
 ) -> None:
-    """Enrol a person. The gallery file is made if it does not exist."""
-    limits, sources = limits_of(limit), files or []
+    """Enrol a person from videos, voice recordings and photos. The gallery is made if need be."""
     if add:
-        _existing(gallery, limits=limits).add(name, sources, twin=twin)
+        _existing(path, limits=limits).add(name, files, twin=twin)
     else:
-        if not gallery.exists():  # so that a failure leaves no file
-            avbio.Gallery(limits=limits).enroll(name, sources, twin=twin)
-        avbio.Gallery(gallery, limits=limits).enroll(name, sources, twin=twin)
+        if not path.exists():  # so that a failure leaves no file
+            avbio.Gallery(limits=limits).enroll(name, files, twin=twin)
+        avbio.Gallery(path, limits=limits).enroll(name, files, twin=twin)
     print(f"{'Updated' if add else 'Enrolled'} {printable(name)}")
 
 
-def challenge(
-    gallery: GalleryPath,
-    name: str,
-    expires_in: Annotated[float, typer.Option(help="Seconds.")] = 120,
-    recogniser: Recogniser = None,
-) -> None:
+@click.command()
+@click.argument("path", metavar="GALLERY", type=options.PATH)
+@click.argument("name")
+@click.option("--expires-in", default=120.0, help="Seconds.")
+@options.recogniser
+def challenge(path: Path, name: str, expires_in: float, recogniser: str | None) -> None:
     """Print the words that this person's next login must speak. Every later login needs some."""
-    print(_existing(gallery, recogniser=recogniser).challenge(name, expires_in))
+    print(_existing(path, recogniser=recogniser).challenge(name, expires_in))
 
 
-def verify(
-    gallery: GalleryPath,
-    name: str,
-    file: Probe,
-    require: Require = _EVERYTHING,
-    audio: Audio = None,
-    false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
-    thresholds: Fitted = None,
-    model: Model = "default",
-    limit: Limit = None,
-    timeout: Timeout = None,
-    recogniser: Recogniser = None,
-    as_json: Json = False,
-) -> None:
+@click.command()
+@click.argument("path", metavar="GALLERY", type=options.PATH)
+@click.argument("name")
+@_probing
+@options.recogniser
+def verify(path: Path, name: str, file: str, as_json: bool, **settings: Any) -> None:
     """Check that a recording is of the named person.
 
     Exit codes: 0 accept, 1 reject, 2 error, 3 undecided.
     """
-    result = _existing(
-        gallery, model=model, thresholds=thresholds, limits=limits_of(limit), recogniser=recogniser
-    ).verify(
-        name,
-        file,
-        require=trait_names(require),
-        audio=audio,
-        false_accept_rate=false_accept_rate,
-        timeout=timeout,
-    )
+    result = _opened(path, settings).verify(name, file, **settings)
     _show(result, as_json)
-    raise typer.Exit(EXIT_OF[result.verdict])
+    sys.exit(EXIT_OF[result.verdict])
 
 
-def identify(
-    gallery: GalleryPath,
-    file: Probe,
-    require: Require = _EVERYTHING,
-    audio: Audio = None,
-    false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
-    thresholds: Fitted = None,
-    model: Model = "default",
-    limit: Limit = None,
-    timeout: Timeout = None,
-    top: Annotated[int, typer.Option(min=1, help="How many people to print.")] = 5,
-    as_json: Json = False,
-) -> None:
+@click.command()
+@click.argument("path", metavar="GALLERY", type=options.PATH)
+@_probing
+@click.option("--top", type=click.IntRange(1), default=5, help="How many people to print.")
+def identify(path: Path, file: str, top: int, as_json: bool, **settings: Any) -> None:
     """Find who a recording is of, best first. The exit code is that of verify for the best."""
-    ranking = _existing(
-        gallery, model=model, thresholds=thresholds, limits=limits_of(limit)
-    ).identify(
-        file,
-        require=trait_names(require),
-        audio=audio,
-        false_accept_rate=false_accept_rate,
-        timeout=timeout,
-    )
+    ranking = _opened(path, settings).identify(file, **settings)
     for result in ranking[:top]:
         _show(result, as_json)
     if not len(ranking) and not as_json:
         print("Nobody is enrolled.")
-    raise typer.Exit(EXIT_OF[ranking[0].verdict] if len(ranking) else Exit.REFUSED)
+    sys.exit(EXIT_OF[ranking[0].verdict] if len(ranking) else Exit.REFUSED)
 
 
-def gallery(
-    path: GalleryPath,
-    remove: Annotated[str | None, typer.Option(metavar="NAME", help="Erase this person.")] = None,
-    forget_twins: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Withdraw this person's twins.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
+@click.command()
+@click.argument("path", metavar="GALLERY", type=options.PATH)
+@click.option("--remove", metavar="NAME", help="Erase this person.")
+@click.option("--forget-twins", metavar="NAME", help="Withdraw this person's twins.")
+@options.as_json
+def gallery(path: Path, remove: str | None, forget_twins: str | None, as_json: bool) -> None:
     """List the people in a gallery, or remove one."""
     if forget_twins is not None:
         _existing(path).forget_twins(forget_twins)

@@ -1,46 +1,25 @@
-"""The check, phrase, sync and demo commands."""
+"""The check, explain, phrase, sync and demo commands."""
 
 import json
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
+import click
 import numpy as np
-import typer
 
 import avbio
 from avbio.batches.checking import Job, check_each, listed
 from avbio.batches.journal import CSV_HEADER, journal, line_of
 from avbio.batches.result import Checked
-from avbio.cli.output import (
-    EXIT_OF,
-    Audio,
-    Exit,
-    Fitted,
-    Json,
-    Limit,
-    Model,
-    Overwrite,
-    Rate,
-    Recogniser,
-    Scheduler,
-    Threads,
-    Timeout,
-    cluster,
-    limits_of,
-    printable,
-    progress_bars,
-    report_error,
-    worst,
-)
+from avbio.cli import options
+from avbio.cli.printing import EXIT_OF, Exit, printable, progress_bars, report_error, worst
 from avbio.extras import require_extra
 from avbio.files import check_output
 from avbio.liveness.api import DATA, ModelChoice
-from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
 from avbio.liveness.result import describe_offset
 from avbio.media import SAMPLE_RATE, Reader
-from avbio.media.retiming import check_target
 
 
 def _summary(result: avbio.LivenessResult) -> str:
@@ -75,35 +54,38 @@ def _chosen_model(model: str, test: int | None) -> ModelChoice:
     return loaded.with_test(test)
 
 
+@click.command()
+@click.argument("files", metavar="FILE_OR_FOLDER...", nargs=-1, required=True)
+@options.audio
+@click.option("--phrase", help="Words that must be spoken.")
+@options.recogniser
+@options.model
+@click.option("--test", type=int, help="With a classic model: the paper's test, 1 to 4.")
+@options.rate
+@options.thresholds
+@options.limits
+@options.timeout
+@options.as_json
+@options.flag("--csv", "as_csv", help="Print CSV.")
+@options.flag("--evidence", help="Add face boxes and evidence to the JSON.")
+@click.option("--output", "-o", type=options.PATH, help="Write to a .jsonl or .csv file instead.")
+@options.flag("--resume", help="Skip the files that the output already has.")
+@options.overwrite
+@options.threads
+@options.scheduler
 def check(
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Videos with sound, or folders of them.")
-    ],
-    audio: Audio = None,
-    phrase: Annotated[str | None, typer.Option(help="Words that must be spoken.")] = None,
-    recogniser: Recogniser = None,
-    model: Model = "default",
-    test: Annotated[
-        int | None, typer.Option(help="With a classic model: the paper's test, 1 to 4.")
-    ] = None,
-    false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
-    thresholds: Fitted = None,
-    limit: Limit = None,
-    timeout: Timeout = None,
-    as_json: Json = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
-    evidence: Annotated[
-        bool, typer.Option("--evidence", help="Add face boxes and evidence to the JSON.")
-    ] = False,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write to a .jsonl or .csv file instead.")
-    ] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Skip the files that the output already has.")
-    ] = False,
-    overwrite: Overwrite = False,
-    threads: Threads = None,
-    scheduler: Scheduler = None,
+    files: tuple[str, ...],
+    model: str,
+    test: int | None,
+    as_json: bool,
+    as_csv: bool,
+    evidence: bool,
+    output: Path | None,
+    resume: bool,
+    overwrite: bool,
+    threads: int | None,
+    scheduler: str | None,
+    **settings: Any,
 ) -> None:
     """Judge whether a live person is speaking in each file.
 
@@ -113,20 +95,11 @@ def check(
     if as_csv and (as_json or evidence):
         raise avbio.InputError("--csv cannot go with --json or --evidence")
     style = "csv" if as_csv else "jsonl" if as_json or evidence else "text"
-    job = Job.of(
-        _chosen_model(model, test),
-        audio,
-        phrase,
-        recogniser,
-        false_accept_rate,
-        thresholds,
-        limits_of(limit),
-        timeout,
-    )
+    job = Job.of(_chosen_model(model, test), **settings)
     entries, verdicts = listed(files), Counter[str]()
     written = journal(output, resume, overwrite, evidence)
     with (
-        cluster(scheduler) as executor,
+        options.cluster(scheduler) as executor,
         progress_bars(len(entries) > 1 and sys.stderr.isatty()) as progress,
     ):
         if as_csv and output is None:
@@ -138,70 +111,62 @@ def check(
     if output is not None:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
         print(f"Wrote {printable(output)}: {counts}")
-    raise typer.Exit(worst(EXIT_OF[verdict] for verdict in verdicts))
+    sys.exit(worst(EXIT_OF[verdict] for verdict in verdicts))
 
 
-def explain(
-    file: Annotated[str, typer.Argument(help="A video with sound.")],
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="A .png, .svg or .pdf. [default: NAME.explained.png]"),
-    ] = None,
-    overwrite: Overwrite = False,
-    audio: Audio = None,
-    model: Model = "default",
-    false_accept_rate: Rate = DEFAULT_FALSE_ACCEPT_RATE,
-    thresholds: Fitted = None,
-    limit: Limit = None,
-    timeout: Timeout = None,
-) -> None:
+@click.command()
+@click.argument("file")
+@click.option(
+    "--output", "-o", type=options.PATH, help="A .png, .svg or .pdf; by default NAME.explained.png."
+)
+@options.overwrite
+@options.audio
+@options.model
+@options.rate
+@options.thresholds
+@options.limits
+@options.timeout
+def explain(file: str, output: Path | None, overwrite: bool, **settings: Any) -> None:
     """Draw why a file gets its verdict. The exit codes are those of check."""
     require_extra("plot", "matplotlib")
     output = output or Path(f"{Path(file).stem}.explained.png")
     check_output(output, overwrite)
-    result = avbio.check_liveness(
-        file,
-        audio=audio,
-        model=model,
-        false_accept_rate=false_accept_rate,
-        thresholds=thresholds,
-        limits=limits_of(limit),
-        timeout=timeout,
-    )
+    result = avbio.check_liveness(file, **settings)
     result.plot(output, title=printable(Path(file).name))
     print(f"{printable(file)}: {_summary(result)}\nWrote {printable(output)}")
-    raise typer.Exit(EXIT_OF[result.verdict])
+    sys.exit(EXIT_OF[result.verdict])
 
 
+@click.command()
+@click.argument("file")
+@options.audio
+@click.option("--max-offset", default=2.0, help="Seconds to search each way.")
+@click.option(
+    "--output", "-o", type=options.PATH, help="Write the corrected sound (.wav, .flac) or video."
+)
+@options.overwrite
+@options.model
+@options.limits
+@options.timeout
+@options.as_json
 def sync(
-    file: Annotated[str, typer.Argument(help="A video of someone speaking.")],
-    audio: Audio = None,
-    max_offset: Annotated[float, typer.Option(help="Seconds to search each way.")] = 2.0,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="Write the corrected sound (.wav, .flac) or video."),
-    ] = None,
-    overwrite: Overwrite = False,
-    model: Model = "default",
-    limit: Limit = None,
-    timeout: Timeout = None,
-    as_json: Json = False,
+    file: str,
+    audio: str | None,
+    output: Path | None,
+    overwrite: bool,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
     """Measure how far the sound is out of step, and optionally correct it.
 
     Exit codes: 0 matched, 1 no match, 2 error, 3 no face or speech to measure.
     """
+    from avbio.media.retiming import check_target
+
     if output:
         check_target(output)
         check_output(output, overwrite)
-    result = avbio.sync_offset(
-        file,
-        audio=audio,
-        max_offset=max_offset,
-        model=model,
-        limits=limits_of(limit),
-        timeout=timeout,
-    )
+    result = avbio.sync_offset(file, audio=audio, **settings)
     if as_json:
         print(json.dumps({"file": file, **result.to_dict(details=False)}))
     else:
@@ -210,17 +175,21 @@ def sync(
         )
         print(f"{printable(file)}: {figures}{result.message}")
     if result.offset is None:
-        raise typer.Exit(Exit.REFUSED if result.reason == "mismatch" else Exit.UNDECIDED)
+        sys.exit(Exit.REFUSED if result.reason == "mismatch" else Exit.UNDECIDED)
     if output:
         avbio.write_synced(file, output, result.offset, audio)
 
 
-def phrase(words: Annotated[int, typer.Option(help="How many.")] = 5) -> None:
+@click.command()
+@click.option("--words", default=5, help="How many.")
+def phrase(words: int) -> None:
     """Print a random phrase, for `avbio check --phrase`."""
     print(avbio.draw_phrase(words))
 
 
-def demo(model: Model = "default") -> None:
+@click.command()
+@options.model
+def demo(model: str) -> None:
     """Judge a bundled clip, then the same clip with its sound out of place."""
     clip = DATA / "obama_speech.mp4"
     with Reader(clip) as reader:

@@ -1,80 +1,57 @@
 """The train and train-expert commands."""
 
-from enum import Enum
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import avbio
-from avbio.cli.output import Overwrite, Scheduler, Threads, cluster, printable, progress_bars
+from avbio.cli import options
+from avbio.cli.printing import printable, progress_bars
 from avbio.files import check_output
 
-Output = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
-Steps = Annotated[int | None, typer.Option(help="Steps of the networks' training.")]
+
+def _training(command: Any) -> Any:
+    steps = click.option("--steps", type=int, help="Steps of the networks' training.")
+    output = click.option(
+        "--output", "-o", type=options.PATH, required=True, help="The model file to write."
+    )
+    for add in (options.overwrite, options.scheduler, options.threads, options.seed, steps, output):
+        command = add(command)
+    return command
 
 
-class Kind(Enum):
-    DEFAULT = "default"
-    CLASSIC = "classic"
-
-
-def train(
-    folder: Annotated[
-        Path, typer.Argument(help="Genuine clips, in a sub-folder for each speaker.")
-    ],
-    output: Output,
-    kind: Annotated[Kind, typer.Option(help="The recipe.")] = Kind.DEFAULT,
-    base: Annotated[str | None, typer.Option(help='Fine-tune "default" or a model file.')] = None,
-    steps: Steps = None,
-    seed: int = 0,
-    threads: Threads = None,
-    scheduler: Scheduler = None,
-    overwrite: Overwrite = False,
+def _run(
+    recipe: Callable[..., Any],
+    output: Path,
+    overwrite: bool,
+    scheduler: str | None,
+    **settings: Any,
 ) -> None:
-    """Train a liveness model on your own clips."""
     check_output(output, overwrite)
-    with cluster(scheduler) as executor, progress_bars() as progress:
-        model = avbio.train_liveness(
-            folder,
-            kind.value,
-            base=base,
-            steps=steps,
-            seed=seed,
-            threads=threads,
-            executor=executor,
-            progress=progress,
-        )
-    model.save(output)
+    with options.cluster(scheduler) as executor, progress_bars() as progress:
+        recipe(executor=executor, progress=progress, **settings).save(output)
     print(f"Wrote {printable(output)}")
 
 
-class Trait(Enum):
-    VOICE = "voice"
-    FACE = "face"
+@click.command()
+@click.argument("folder")
+@click.option(
+    "--kind", type=click.Choice(["default", "classic"]), default="default", help="The recipe."
+)
+@click.option("--base", help='Fine-tune "default" or a model file.')
+@_training
+def train(**settings: Any) -> None:
+    """Train a liveness model on genuine clips, in a sub-folder for each speaker."""
+    _run(avbio.train_liveness, **settings)
 
 
-def train_expert(
-    trait: Trait,
-    folders: Annotated[list[Path], typer.Argument(help="Each has a sub-folder for each person.")],
-    output: Output,
-    steps: Steps = None,
-    seed: int = 0,
-    threads: Threads = None,
-    scheduler: Scheduler = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Train avbio's voice or face expert on your own people."""
-    check_output(output, overwrite)
-    with cluster(scheduler) as executor, progress_bars() as progress:
-        expert = avbio.train_expert(
-            trait.value,
-            *folders,
-            steps=steps,
-            seed=seed,
-            threads=threads,
-            executor=executor,
-            progress=progress,
-        )
-    expert.save(output)
-    print(f"Wrote {printable(output)}")
+@click.command("train-expert")
+@click.argument("trait", type=click.Choice(["voice", "face"]))
+@click.argument("folders", nargs=-1, required=True)
+@_training
+def train_expert(trait: Any, folders: tuple[str, ...], **settings: Any) -> None:
+    """Train avbio's voice or face expert on folders that have a sub-folder for each person."""
+    _run(partial(avbio.train_expert, trait, *folders), **settings)

@@ -21,7 +21,7 @@ LOWER_FACE = np.s_[36:96, 18:78]
 PORTRAIT_FACE_PIXELS, PORTRAIT_PIXELS = 100, 160
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Pose:
     centre: complex
     axis: complex  # from the face's left edge to its right edge

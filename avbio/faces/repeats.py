@@ -25,8 +25,9 @@ def fresh_frames(times: Floats, images: Image) -> Integers:
         np.array([0, *(cv2.norm(a, b, cv2.NORM_L1) for a, b in pairwise(images))]) / images[0].size
     )
     largest = sliding_window_view(np.pad(changes, _NEARBY_FRAMES), 2 * _NEARBY_FRAMES + 1).max(1)
-    moving = np.flatnonzero(changes >= np.minimum(_COPY_SHARE * largest, _COPY_LEVELS))
-    moving = np.union1d(moving, [0, len(times) - 1])
+    moves = changes >= np.minimum(_COPY_SHARE * largest, _COPY_LEVELS)
+    moves[[0, -1]] = True
+    moving = np.flatnonzero(moves)
     following = np.searchsorted(moving, np.arange(len(times)))
     holds = times[moving[following]] - times[moving[np.maximum(following - 1, 0)]]
-    return np.union1d(moving, np.flatnonzero(holds > _LONGEST_HOLD_SECONDS))
+    return np.flatnonzero(moves | (holds > _LONGEST_HOLD_SECONDS))

@@ -54,7 +54,7 @@ class _Follower:
     def _record(self, seconds: float) -> None:
         self.run.times.append(seconds)
         self.run.poses.append(self.pose)
-        self.run.crops.append(self._patch[LOWER_FACE].copy())
+        self.run.crops += self._patch[LOWER_FACE].tobytes()
 
     def rescale(self, factor: float) -> None:
         corner = 0.5 + 0.5j

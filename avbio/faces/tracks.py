@@ -9,7 +9,7 @@ import numpy as np
 from avbio.arrays import Flags, Floats, Image, Integers, unit_rows
 from avbio.faces.detection import RIVAL_WIDTH, SURE_VOTES
 from avbio.faces.motion import likeness
-from avbio.faces.pose import Pose
+from avbio.faces.pose import FACE_PIXELS, Pose
 
 # Between two frames further apart than this, the face counts as out of sight.
 _LONGEST_GAP_SECONDS = 0.25
@@ -77,7 +77,7 @@ class Run:
     portraits: list[Portrait]  # one from each detection
     times: list[float] = field(default_factory=list)
     poses: list[Pose] = field(default_factory=list)
-    crops: list[Image] = field(default_factory=list)
+    crops: bytearray = field(default_factory=bytearray)  # end to end, so that a track needs no copy
 
     @property
     def votes(self) -> list[int]:
@@ -101,6 +101,13 @@ def _link_cost(run: Run, track: list[Run]) -> float:
     return min(distance, 2) + zoom + 2 * (1 - likeness(run.patch, nearest.patch))
 
 
+def _joined_crops(track: list[Run]) -> Image:
+    for run in track[1:]:
+        track[0].crops += run.crops
+        run.crops.clear()
+    return np.frombuffer(track[0].crops, np.uint8).reshape(-1, FACE_PIXELS, FACE_PIXELS)
+
+
 def link(runs: list[Run]) -> list[FaceTrack]:
     """Join runs that never share a frame, nearest and most alike first. Longest track first."""
     tracks: list[list[Run]] = []
@@ -118,7 +125,7 @@ def link(runs: list[Run]) -> list[FaceTrack]:
         FaceTrack(
             np.array([time for run in track for time in run.times]),
             np.array([pose.box for run in track for pose in run.poses], np.float32),
-            np.array([crop for run in track for crop in run.crops]),
+            _joined_crops(track),
             [portrait for run in track for portrait in run.portraits],
         )
         for track in tracks

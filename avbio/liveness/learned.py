@@ -105,7 +105,7 @@ class LearnedModel(LivenessModel):
         if reason := shortfall(pairing) or ("loop" if looped else None):
             return Finding(reason)
         lags, curve = _SEARCHED_LAGS, pairing.curve(_SEARCHED_LAGS)
-        normal = np.isin(lags, NORMAL_LAGS)
+        normal = np.abs(lags) <= NORMAL_LAGS[-1]
         # Whether lips match does not depend on how strict the caller is.
         clear = self.threshold(DEFAULT_FALSE_ACCEPT_RATE)
         if not normal[curve.argmax()]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.arrays import Floats, Integers, moving_average, unit_rows
+from avbio.arrays import Floats, Integers, moving_average, quantile, unit_rows
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
 from avbio.liveness.synchrony import Pairing, directions, standardised_products, summed
 
@@ -112,7 +112,7 @@ class Measures:
         """How much the mouth's picture changes from syllable to syllable."""
         shapes = self.pairing.lips.shapes
         changes = (shapes - moving_average(shapes, _SYLLABLE_FRAMES))[self.frames_and_steps[0]]
-        return float(np.median(np.square(changes).sum(axis=1)))
+        return quantile(np.square(changes).sum(axis=1), 0.5)
 
     def against(self, attack: str) -> list[float]:
         if attack == "dub":

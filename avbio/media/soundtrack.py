@@ -28,7 +28,7 @@ class Soundtrack:
     """Collects audio frames. Gaps become silence, and the format may change between frames."""
 
     def __init__(self) -> None:
-        self._pieces: list[tuple[int, Floats]] = []
+        self._samples = bytearray()  # of float32; unlike an array, it grows in place
         self._format: tuple[str, str, int] | None = None
         self._next_seconds = 0.0
 
@@ -59,16 +59,16 @@ class Soundtrack:
             values = part.to_ndarray()
             # Damaged float tracks can hold anything; real ones stay near -1 to 1.
             values = np.clip(np.nan_to_num(values), -32768, 32768)
-            self._pieces.append((self._position, to_mono(values.reshape(part.samples, -1))))
+            self._lay(to_mono(values.reshape(part.samples, -1)))
             self._position += part.samples
+
+    def _lay(self, piece: Floats) -> None:
+        """At the present position. Where pieces overlap, the earlier one stays."""
+        gap = self._position - len(self._samples) // piece.itemsize
+        self._samples += bytes(max(gap, 0) * piece.itemsize)
+        self._samples += piece[max(-gap, 0) :].tobytes()
 
     def finish(self) -> Sound:
         self._drain(last=True)
         self._format = None
-        length = max((start + len(piece) for start, piece in self._pieces), default=0)
-        samples = np.zeros(max(length, 0), np.float32)
-        while self._pieces:  # popping frees each piece as the whole fills
-            start, piece = self._pieces.pop()
-            piece, start = piece[max(-start, 0) :], max(start, 0)
-            samples[start : start + len(piece)] = piece
-        return Sound(samples)
+        return Sound(np.frombuffer(self._samples, np.float32))

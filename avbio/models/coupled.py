@@ -195,7 +195,7 @@ class CoupledHMM(Storable):
         return self.lattice.given.expectations(checked_emissions(log_emissions, self.n_states))
 
     def sample(
-        self, n_frames: int, seed: int | np.random.Generator | None = None
+        self, n_frames: int, seed: "int | np.random.Generator | None" = None
     ) -> tuple[list[Floats], Integers]:
         """A recording drawn from the model, and its (frames, streams) states."""
         rng, count = np.random.default_rng(seed), len(self.n_states)

@@ -157,7 +157,7 @@ class GaussianMixture(Storable):
         pieces = range(0, len(frames), PIECE_FRAMES)
         return reduce(operator.add, ordered_map(of_piece, pieces, threads))
 
-    def sample(self, n_frames: int, seed: int | np.random.Generator | None = None) -> Floats:
+    def sample(self, n_frames: int, seed: "int | np.random.Generator | None" = None) -> Floats:
         rng = np.random.default_rng(seed)
         chosen = rng.choice(
             self.n_components, positive_integer(n_frames, "n_frames", 0), p=self.weights
@@ -233,7 +233,7 @@ def reestimated(bank: MixtureBank, moments: Moments, floors: Floats) -> list[Gau
 
 
 def seeded_mixture(
-    frames: Floats, n_components: int, floors: Floats, rng: np.random.Generator
+    frames: Floats, n_components: int, floors: Floats, rng: "np.random.Generator"
 ) -> GaussianMixture:
     """The best of a few k-means clusterings of a sample of the frames."""
     size = min(len(frames), max(_SEEDING_FRAMES_PER_COMPONENT * n_components, 4000))
@@ -256,7 +256,7 @@ def seeded_mixture(
 
 
 def _kmeans(
-    sample: Floats, count: int, distances: Callable[[Floats], Floats], rng: np.random.Generator
+    sample: Floats, count: int, distances: Callable[[Floats], Floats], rng: "np.random.Generator"
 ) -> tuple[float, Floats, Integers]:
     """From greedy k-means++ seeds: the summed distances, the means, and each frame's cluster."""
     means = np.repeat(rng.choice(sample, 1), count, axis=0)

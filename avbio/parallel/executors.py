@@ -1,7 +1,7 @@
 """One way to map a function over a caller's executor, a Dask client, or avbio's own processes."""
 
+import os
 import pickle
-import secrets
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import closing
@@ -26,7 +26,7 @@ class _Shared:
     """A function that is pickled once, and unpickled once in each worker: it may hold a model."""
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
-        self._function, self._token = function, secrets.token_hex()
+        self._function, self._token = function, os.urandom(16).hex()
 
     def __call__(self, item: Any) -> Any:
         return self._function(item)

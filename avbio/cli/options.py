@@ -1,0 +1,82 @@
+"""The options that commands share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+import avbio
+from avbio.extras import require_extra
+from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
+
+PATH = click.Path(path_type=Path, readable=False)
+_CONNECT_SECONDS = 10
+
+
+def flag(*names: str, help: str) -> Callable[[Any], Any]:
+    return click.option(*names, is_flag=True, show_default=False, help=help)
+
+
+def _limits(_: object, __: object, changes: tuple[str, ...]) -> "avbio.Limits":
+    pairs = (change.lower().replace("-", "_").partition("=") for change in changes)
+    try:
+        values: dict[str, Any] = {name.strip(): float(value) for name, _, value in pairs}
+        return avbio.Limits(**values)
+    except (TypeError, ValueError):
+        names = ", ".join(vars(avbio.Limits()))
+        raise click.BadParameter(f"give one of {names}, then = and a positive number") from None
+
+
+def require(default: str | None, help: str) -> Callable[[Any], Any]:
+    def names(_: object, __: object, text: str | None) -> list[str] | None:
+        return None if text is None else text.lower().replace(",", " ").split()
+
+    return click.option("--require", default=default, callback=names, help=help)
+
+
+as_json = flag("--json", "as_json", help="Print one JSON object a line.")
+overwrite = flag("--overwrite", help="Replace the output if it exists.")
+audio = click.option("--audio", metavar="FILE", help="A separate soundtrack.")
+model = click.option("--model", default="default", help='"default", "classic" or a model file.')
+recogniser = click.option("--recogniser", help="A speech model's name or folder, for phrases.")
+seed = click.option("--seed", default=0, help="For whatever is drawn at random.")
+threads = click.option(
+    "--threads", "--workers", type=click.IntRange(1), help="The cores to use; by default all."
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+rate = click.option(
+    "--false-accept-rate",
+    default=DEFAULT_FALSE_ACCEPT_RATE,
+    help="The share of dubs or impostors that may pass.",
+)
+thresholds = click.option(
+    "--thresholds", metavar="FILE", multiple=True, help="Thresholds that `avbio evaluate` fitted."
+)
+timeout = click.option("--timeout", type=float, help="Give up on a file after this many seconds.")
+limits = click.option(
+    "--limit",
+    "limits",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_limits,
+    help="Change a limit, such as max_seconds=600.",
+)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[Any]:
+    """A client of the Dask scheduler at that address, or None without one."""
+    if address is None:
+        yield None
+        return
+    require_extra("dask", "distributed")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise avbio.WorkerError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield client
