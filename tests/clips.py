@@ -12,6 +12,7 @@ import pytest
 
 import avbio
 from avbio.liveness.api import DATA
+from avbio.media import Reader
 
 DEMO = DATA / "obama_speech.mp4"
 FPS, RATE = 12, 16_000
@@ -82,6 +83,7 @@ def encode(
     audio_codec="pcm_f32le",
     pixels="yuv420p",
     aspect=None,
+    preset="ultrafast",
 ):
     """A file's bytes. `samples` is (n,) or (n, 2); `times` are the frames' timestamps."""
     file = io.BytesIO()
@@ -91,12 +93,16 @@ def encode(
             video = out.add_stream(
                 video_codec,
                 FPS,
-                {"preset": "ultrafast", "crf": "16"} if video_codec == "libx264" else {},
+                {"preset": preset, "crf": "16"} if video_codec == "libx264" else {},
             )
-            video.height, video.width = frames[0].shape[:2]
-            video.pix_fmt, video.codec_context.time_base = pixels, Fraction(1, 1000)
+            codec = video.codec_context
+            codec.height, codec.width = frames[0].shape[:2]
+            codec.pix_fmt, codec.time_base = (
+                pixels,
+                Fraction(1, FPS if container == "avi" else 1000),
+            )
             if aspect:
-                video.codec_context.sample_aspect_ratio = aspect
+                codec.sample_aspect_ratio = aspect
         if samples is not None:
             layout = "mono" if samples.ndim == 1 else "stereo"
             audio = out.add_stream(audio_codec, rate, layout=layout)
@@ -122,7 +128,33 @@ def encode(
 def with_rotation(mp4, quarter_turns):
     """An MP4's bytes with the first track set to be shown turned clockwise, as phones set it."""
     cos, sin = [(1, 0), (0, 1), (-1, 0), (0, -1)][quarter_turns]
-    matrix = np.array([cos, sin, 0, -sin, cos, 0, 0, 0, 1 << 14]) << 16
+    return with_matrix(mp4, cos, sin, -sin, cos)
+
+
+def with_matrix(mp4, a, b, c, d):
+    matrix = np.array([a, b, 0, c, d, 0, 0, 0, 1 << 14]) << 16
     at = mp4.rindex(b"moov")
     at = mp4.index(b"tkhd", at) + 44
     return mp4[:at] + matrix.astype(">i4").tobytes() + mp4[at + 36 :]
+
+
+def read(source, **options):
+    with Reader(source, **options) as reader:
+        pictures = list(reader.pictures())
+        return (
+            np.array([p.seconds for p in pictures]),
+            np.array([p.grey for p in pictures]),
+            reader.sound().samples,
+        )
+
+
+def flash_and_click(seconds, rate=RATE):
+    """Two seconds of dark and silence, but for one bright frame and one click."""
+    frames, samples = np.zeros((2 * FPS, 32, 48, 3), np.uint8), np.zeros(2 * rate)
+    frames[FPS], samples[round(seconds * rate)] = 255, 0.9
+    return frames, samples
+
+
+def click_after_flash(source, **options):
+    times, images, samples = read(source, **options)
+    return np.abs(samples).argmax() / RATE - times[images.mean(axis=(1, 2)).argmax()]

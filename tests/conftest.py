@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from avbio import _native
 from avbio.cli import main
 
 
@@ -29,3 +30,9 @@ def cli(monkeypatch, capfd):
         return Ran(ended.value.code, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture(params=_native.LEVELS)
+def level(request, monkeypatch):
+    """Runs a test at every instruction-set level that this processor has."""
+    monkeypatch.setattr(_native, "level", request.param)

@@ -1,12 +1,16 @@
+import ast
+import inspect
 import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from references import random_model
 
+import avbio
 from avbio import _native
 
 
@@ -42,3 +46,20 @@ def test_a_kernel_refuses_a_segment_outside_its_table():
     kernels = _native.build(_native.level)
     with pytest.raises(ValueError, match="shapes"):
         kernels.Segments(np.zeros((1, 5), "f4"), np.array([[3]], np.intp), np.array([3], np.intp))
+
+
+def test_the_stub_names_all_that_the_core_has_with_its_arguments():
+    stub = ast.parse((Path(_native.__file__).parent / "_baseline.pyi").read_text("utf-8"))
+    named = {getattr(node, "name", None): node for node in stub.body}
+    for name, value in vars(_native.fastest()).items():
+        if callable(value) and not name.startswith("_"):
+            assert name in named
+            if not isinstance(value, type):
+                arguments = [argument.arg for argument in named[name].args.args]
+                assert arguments == list(inspect.signature(value).parameters)
+
+
+def test_every_public_name_loads():
+    lazy = {name for names in avbio._HOMES.values() for name in names}
+    assert lazy < set(avbio.__all__) <= set(dir(avbio))
+    assert all(getattr(avbio, name) for name in avbio.__all__)

@@ -4,33 +4,22 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from clips import DEMO, FPS, RATE, demo_frames, demo_samples, encode, with_rotation
+from clips import (
+    DEMO,
+    FPS,
+    RATE,
+    click_after_flash,
+    demo_frames,
+    demo_samples,
+    encode,
+    flash_and_click,
+    read,
+    with_rotation,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 
 import avbio
 from avbio.media import Reader
-
-
-def read(source, **options):
-    with Reader(source, **options) as reader:
-        pictures = list(reader.pictures())
-        return (
-            np.array([p.seconds for p in pictures]),
-            np.array([p.grey for p in pictures]),
-            reader.sound().samples,
-        )
-
-
-def flash_and_click(seconds, rate=RATE):
-    """Two seconds of dark and silence, but for one bright frame and one click."""
-    frames, samples = np.zeros((2 * FPS, 32, 48, 3), np.uint8), np.zeros(2 * rate)
-    frames[FPS], samples[round(seconds * rate)] = 255, 0.9
-    return frames, samples
-
-
-def click_after_flash(source, **options):
-    times, images, samples = read(source, **options)
-    return np.abs(samples).argmax() / RATE - times[images.mean(axis=(1, 2)).argmax()]
 
 
 @pytest.mark.parametrize(

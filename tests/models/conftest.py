@@ -1,9 +1,6 @@
 import pytest
 
-from avbio import _native
 
-
-@pytest.fixture(autouse=True, params=_native.LEVELS)
-def level(request, monkeypatch):
-    """Every model test runs at every instruction-set level that this processor has."""
-    monkeypatch.setattr(_native, "level", request.param)
+@pytest.fixture(autouse=True)
+def every_level(level):
+    """Every model test runs at each instruction-set level."""

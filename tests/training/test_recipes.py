@@ -15,7 +15,7 @@ def folder(tmp_path_factory):
         path = root / f"speaker {number % 2}" / f"{number}.MKV"
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(encode(picture, samples[start * RATE : (start + 3) * RATE]))
-    (root / "notes.txt").write_text("not a clip")
+    (root / "broken.mp4").write_text("not a clip")
     (root / ".DS_Store").write_bytes(b"\0")
     return root
 
@@ -30,7 +30,7 @@ def test_classic_training_learns_its_clips_alike_at_any_thread_count(folder, cap
     stages = set()
     model = avbio.train_liveness(folder, "classic", progress=lambda stage, *_: stages.add(stage))
     assert stages == {"Reading clips", "Baum-Welch"}
-    assert ["notes.txt" in message for message in caplog.messages] == [True]
+    assert ["broken.mp4" in message for message in caplog.messages] == [True]
     assert len(model.tests.coupled.history) == 20
     assert_same_model(model, avbio.train_liveness(folder, "classic", threads=1))
 

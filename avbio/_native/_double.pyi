@@ -1,0 +1,1 @@
+from avbio._native._baseline import *  # noqa: F403

@@ -1,0 +1,179 @@
+"""avbio as a guest in someone else's process. AVBIO_SOAK sets the number of threaded checks."""
+
+import gc
+import json
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from clips import DEMO, FPS, demo_frames, demo_samples, recording
+from people import EARLY, LATE, video
+
+import avbio
+
+SOAK = int(os.environ.get("AVBIO_SOAK", 96))
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def python(code, *arguments, **options):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+@posix_only
+def test_eight_threads_agree_and_nothing_grows():
+    model, process, data = avbio.load_model(), psutil.Process(), DEMO.read_bytes()
+    sources = [DEMO, data, data[:900]]
+
+    def outcome(number):
+        try:
+            return avbio.check_liveness(sources[number % 8 // 3], model=model).to_dict()
+        except avbio.MediaError as error:
+            return str(error)
+
+    def held():
+        return process.memory_info().rss, process.num_fds(), process.num_threads()
+
+    expected = [outcome(number) for number in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+
+        def run(count):
+            assert all(pool.map(lambda n: outcome(n) == expected[n % 8], range(count)))
+            gc.collect()
+            return held()
+
+        before, after = run(max(SOAK // 4, 48)), run(SOAK)
+    print(f"bytes, files and threads: {before} before {SOAK} checks, and {after} after")
+    assert after[0] < before[0] + 60e6
+    assert after[1] <= before[1]
+    assert after[2] <= before[2]
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_child_process_gives_the_same_result(method):
+    expected = avbio.check_liveness(DEMO)
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        call = pool.apply_async(avbio.check_liveness, [DEMO], {"model": avbio.load_model()})
+        assert call.get(60) == expected
+
+
+def test_results_and_errors_survive_pickle_and_json():
+    gallery = avbio.Gallery()
+    gallery.enroll("ana", video(EARLY))
+    ranking = gallery.identify(video(LATE))
+    assert pickle.loads(pickle.dumps(ranking)) == ranking
+    for result in (
+        avbio.check_liveness(DEMO),
+        avbio.sync_offset(DEMO),
+        ranking[0],
+        *avbio.check_many(DEMO),
+    ):
+        assert pickle.loads(pickle.dumps(result)) == result
+        assert json.loads(json.dumps(result.to_dict(), allow_nan=False)) == result.to_dict()
+    assert pickle.loads(pickle.dumps(avbio.UndecidedError("text", "no_face"))).reason == "no_face"
+
+
+HOST = """
+import gc, logging, os, random, signal, sys, warnings
+import av, cv2, numpy, onnxruntime, threadpoolctl
+
+def settings():
+    return (
+        cv2.getNumThreads(), [pool["num_threads"] for pool in threadpoolctl.threadpool_info()],
+        list(warnings.filters), random.getstate(), str(numpy.random.get_state()), numpy.geterr(),
+        dict(os.environ), logging.root.level, list(logging.root.handlers), av.logging.get_level(),
+        signal.getsignal(signal.SIGINT), gc.get_threshold(), os.listdir(),
+    )
+
+before = settings()
+import avbio
+assert avbio.check_liveness(sys.argv[1])
+avbio.Gallery().enroll("ana", sys.argv[1])
+assert [bool(each) for each in avbio.check_many([sys.argv[1], sys.executable])] == [True, False]
+assert settings() == before
+"""
+
+
+def test_it_prints_nothing_changes_no_setting_and_leaves_no_file(tmp_path):
+    ran = python(HOST, DEMO, cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize("cap", [1, 3])
+def test_threads_caps_what_a_call_starts(cap):
+    process, counts, done = psutil.Process(), [], threading.Event()
+
+    def watch():
+        while not done.wait(0.002):
+            counts.append(process.num_threads())
+
+    avbio.check_liveness(DEMO)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(watch)
+        before = process.num_threads()
+        avbio.check_liveness(DEMO, threads=cap)
+        done.set()
+    assert max(counts) <= before + (cap if cap > 1 else 0)
+
+
+def endless():
+    """A recording that only a deadline or Ctrl-C can end in time."""
+    frames = demo_frames()
+    return recording((frames[i % len(frames)] for i in range(7000 * FPS)), demo_samples())
+
+
+def test_a_deadline_ends_one_call_and_not_the_next():
+    gallery = avbio.Gallery()
+    gallery.enroll("ana", video(EARLY))
+    for call in (avbio.liveness_score, avbio.sync_offset, gallery.identify):
+        with pytest.raises(avbio.DeadlineError, match=r"timeout=0\.05"):
+            call(endless(), timeout=0.05)
+    with pytest.raises(TimeoutError):
+        gallery.verify("ana", DEMO, timeout=1e-4)
+    assert avbio.check_many(DEMO, timeout=1e-4)[0].reason == "DeadlineError"
+    assert avbio.check_liveness(DEMO)
+
+
+@posix_only
+def test_ctrl_c_ends_a_batch_and_its_workers_without_a_traceback(tmp_path):
+    command = [sys.executable, "-m", "avbio", "check", *[DEMO] * 500, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        workers = psutil.Process(process.pid).children()
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate(timeout=30)
+    assert (process.returncode, err.strip()) == (130, b"")
+    assert len(out.splitlines()) < 100
+    assert not any(worker.is_running() for worker in workers)
+
+
+def test_an_interrupted_check_leaves_no_thread(monkeypatch):
+    def interrupt(*arguments):
+        time.sleep(0.05)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("avbio.faces.tracking.estimate_move", interrupt)
+    before = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        avbio.check_liveness(DEMO, threads=2)
+    assert threading.active_count() == before
+
+
+@pytest.mark.parametrize(
+    "breakage",
+    ["sys.modules['cv2'] = type(sys)('cv2')", "import cv2; cv2.__file__ = sys.executable"],
+)
+def test_a_replaced_opencv_says_what_to_install(breakage):
+    ran = python(f"import sys; {breakage}; from avbio.cli import main; main()", "check", DEMO)
+    assert (ran.returncode, len(ran.stderr.splitlines())) == (2, 1)
+    assert "pip install opencv-contrib-python-headless" in ran.stderr
