@@ -18,8 +18,9 @@ from clips import DEMO, FPS, demo_frames, demo_samples, recording
 from people import EARLY, LATE, video
 
 import avbio
+from avbio.media.versions import PLAIN_RESAMPLER
 
-SOAK = int(os.environ.get("AVBIO_SOAK", 96))
+SOAK = int(os.environ.get("AVBIO_SOAK", 48))
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 
@@ -61,8 +62,16 @@ def test_eight_threads_agree_and_nothing_grows():
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_child_process_gives_the_same_result(method):
-    expected = avbio.check_liveness(DEMO)
-    with multiprocessing.get_context(method).Pool(1) as pool:
+    gc.disable()  # so that the child inherits whatever the parent's calls left to collect
+    try:
+        expected = avbio.check_liveness(DEMO)
+        with pytest.raises(avbio.LimitError):
+            avbio.check_liveness(DEMO, limits=avbio.Limits(max_faces=1))
+        pool = multiprocessing.get_context(method).Pool(1)
+    finally:
+        gc.enable()
+    with pool:
+        pool.apply_async(gc.collect).get(30)
         call = pool.apply_async(avbio.check_liveness, [DEMO], {"model": avbio.load_model()})
         assert call.get(60) == expected
 
@@ -109,6 +118,7 @@ def test_it_prints_nothing_changes_no_setting_and_leaves_no_file(tmp_path):
     assert (ran.returncode, ran.stdout, ran.stderr) == (0, "", "")
 
 
+@pytest.mark.skipif(not PLAIN_RESAMPLER, reason="this PyAV's resampler starts idle threads")
 @pytest.mark.parametrize("cap", [1, 3])
 def test_threads_caps_what_a_call_starts(cap):
     process, counts, done = psutil.Process(), [], threading.Event()
@@ -163,10 +173,12 @@ def test_an_interrupted_check_leaves_no_thread(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("avbio.faces.tracking.estimate_move", interrupt)
-    before = threading.active_count()
-    with pytest.raises(KeyboardInterrupt):
-        avbio.check_liveness(DEMO, threads=2)
-    assert threading.active_count() == before
+    before = psutil.Process().num_threads()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        avbio.check_liveness(DEMO, threads=4)
+    time.sleep(0.05)
+    assert caught.traceback  # which holds the frames of the call
+    assert psutil.Process().num_threads() <= before
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,8 @@ from selenium.webdriver.support.ui import WebDriverWait
 
 APP = Path(__file__).parent.parent / "examples/webapp/app.py"
 FLAGS = (
-    "--headless --no-sandbox --disable-gpu --disable-dev-shm-usage --no-first-run --no-proxy-server "
-    "--disable-background-networking --disable-component-update "
+    "--headless --no-sandbox --disable-gpu --disable-dev-shm-usage --no-first-run "
+    "--no-proxy-server --disable-background-networking --disable-component-update "
     "--use-fake-ui-for-media-stream --use-fake-device-for-media-stream"
 )
 

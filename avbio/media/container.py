@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
@@ -13,6 +13,7 @@ from avbio.deadlines import check_deadline
 from avbio.errors import AvbioError, FileAccessError, InputError, LimitError, MediaError
 from avbio.files import StrPath, open_file
 from avbio.media.recording import Limits
+from avbio.media.versions import ANY_TAGS
 
 FileSource = StrPath | bytes | bytearray | memoryview | BinaryIO
 
@@ -23,10 +24,6 @@ _FORMATS = (
     "mjpeg,jpeg_pipe,png_pipe,apng,webp_pipe,bmp_pipe,tiff_pipe,pgm_pipe,ppm_pipe"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-# Before PyAV 19, a tag that is not UTF-8 is an error unless it is told otherwise.
-_ANY_TAGS: dict[str, Any] = (
-    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
 _LEAST_PIXEL_BOUND = 8192 * 4320
 # A pipe cannot be read twice, so it is held in memory.
 MAX_PIPED_BYTES = 1 << 32
@@ -129,7 +126,7 @@ def container_in(window: Window, name: str, limits: Limits) -> InputContainer:
     window.seek(0)
     try:
         container: InputContainer = av.open(
-            window, "r", options=decoder_options(limits), container_options=_OPTIONS, **_ANY_TAGS
+            window, "r", options=decoder_options(limits), container_options=_OPTIONS, **ANY_TAGS
         )
     except av.FFmpegError:
         window.seek(0)

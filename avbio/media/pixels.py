@@ -4,8 +4,11 @@ from typing import cast
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from avbio.arrays import Image
+from avbio.errors import MediaError
+from avbio.media.versions import PLAIN_REFORMAT
 from avbio.opencv import cv2
 
 _PLANAR = [f"{kind}{sampling}p" for kind in ("yuv", "yuvj", "yuva") for sampling in (420, 422, 444)]
@@ -16,10 +19,15 @@ _LUMA_BITS = dict.fromkeys(["nv12", "nv21", "gray", *_PLANAR], 8) | {
 }
 
 
-def grey(frame: av.VideoFrame) -> Image:
+def grey(frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -> Image:
     """As it is stored."""
     if frame.format.name not in _LUMA_BITS or frame.planes[0].line_size < 0:
-        frame = frame.reformat(format="gray")
+        try:
+            frame = (reformatter or VideoReformatter()).reformat(
+                frame, format="gray", **PLAIN_REFORMAT
+            )
+        except av.FFmpegError:
+            raise MediaError(f"pictures in {frame.format.name} cannot be converted") from None
     plane, bits = frame.planes[0], _LUMA_BITS[frame.format.name]
     values = np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)
     luma: Image = values.view("u1" if bits == 8 else "<u2")[: frame.height, : frame.width]
@@ -46,11 +54,12 @@ class Display:
         stretched = abs(pixel_aspect - 1) > 0.02 and 0.25 <= pixel_aspect <= 4
         self._stretch = pixel_aspect if stretched else 1
         self._rotation: float | None = None
+        self._reformatter = VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame) -> Image:
         if frame.rotation != self._rotation:  # the matrix is slow to read
             self._rotation, self._matrix = frame.rotation, _display_matrix(frame)
-        image, (a, b, c, d) = grey(frame), self._matrix
+        image, (a, b, c, d) = grey(frame, self._reformatter), self._matrix
         if self._stretch != 1:
             image = cv2.resize(image, (max(round(frame.width * self._stretch), 1), frame.height))
         if abs(b) > abs(a):

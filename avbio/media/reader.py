@@ -1,8 +1,10 @@
 """The one way in: any source becomes a stream of pictures and then its sound."""
 
 import itertools
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from types import TracebackType
 from typing import cast
 
 import av
@@ -55,7 +57,7 @@ class Reader:
         self._cores = thread_count(threads)
         self._soundtrack = Soundtrack()
         self._decoder: Decoder | None = None
-        self._dub_damage: str | None = None
+        self._damage: str | None = None
         self.is_photo = False
 
     def __enter__(self) -> "Reader":
@@ -83,13 +85,19 @@ class Reader:
         self._audio = main_audio(self._container) if self._dub is None else None
         self.has_picture, self.has_sound = self._video is not None, self._audio is not None
 
-    def __exit__(self, *exception: object) -> None:
-        self._stack.close()
+    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+        """An error that the host keeps must not keep the decoder, with its threads and frames."""
+        try:
+            self._stack.close()
+        finally:
+            self._damage = self.damage
+            self._video = self._audio = self._decoder = None
+            traceback.clear_frames(trace)
 
     @property
     def damage(self) -> str | None:
         """Once it has been read: "cut_short", "corrupt" or None."""
-        return (self._decoder.frames.damage if self._decoder else None) or self._dub_damage
+        return (self._decoder.frames.damage if self._decoder else None) or self._damage
 
     def require(self, picture: bool = False, sound: bool = False) -> None:
         if picture and not self.has_picture:
@@ -119,7 +127,7 @@ class Reader:
         self.require(sound=True)
         if self._dub is not None:
             with Reader(self._dub, limits=self.limits, threads=self._threads) as dub:
-                sound, self._dub_damage = dub.sound(), dub.damage
+                sound, self._damage = dub.sound(), dub.damage
                 return sound
         if isinstance(self._source, Recording):
             memory.add_samples(self._source, self._soundtrack, self.limits)

@@ -18,6 +18,7 @@ from avbio.media.container import FileSource, describe, open_container
 from avbio.media.recording import Limits
 from avbio.media.soundtrack import JITTER_SECONDS
 from avbio.media.streams import Frames, main_audio, main_video, origin
+from avbio.media.versions import PLAIN_RESAMPLER
 
 _SOUND_FORMATS = {".wav": "FLOAT", ".flac": "PCM_24"}
 _VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
@@ -70,7 +71,8 @@ def _write_sound(
     rate = stream.codec_context.sample_rate
     channels = len(stream.codec_context.layout.channels)
     start = origin(container) + offset
-    resampler, written, shift = av.AudioResampler("flt", stream.codec_context.layout, rate), 0, 0
+    resampler = av.AudioResampler("flt", stream.codec_context.layout, rate, **PLAIN_RESAMPLER)
+    written = shift = 0
     with (
         open(path, "wb") as file,
         soundfile.SoundFile(file, "w", rate, channels, subtype, format=path.suffix[1:]) as out,

@@ -6,6 +6,7 @@ import numpy as np
 from avbio.arrays import Floats
 from avbio.errors import MediaError
 from avbio.media.recording import SAMPLE_RATE, Sound
+from avbio.media.versions import PLAIN_RESAMPLER
 
 # Timestamps that stray less than this are rounding or jitter; more is a real gap or overlap.
 JITTER_SECONDS = 0.03
@@ -39,7 +40,7 @@ class Soundtrack:
             self._format, self._next_seconds = layout, seconds
             self._position = round(seconds * SAMPLE_RATE)
             self._queue = av.AudioFifo()
-            self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE)
+            self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, **PLAIN_RESAMPLER)
         self._next_seconds += frame.samples / frame.sample_rate
         frame.pts = None
         self._queue.write(frame)
