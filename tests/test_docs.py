@@ -1,21 +1,109 @@
+"""Every example in the manual runs, on files that are made from the bundled clip."""
+
+import importlib.util
 import re
+import shlex
+import shutil
+from functools import partial
 from pathlib import Path
 
+import cv2
 import pytest
+from clips import DEMO, FPS, RATE, SPEAKER_LEFT, demo_frames, demo_samples, encode
+from people import EARLY, LATE, photo, voice
+
+import avbio
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_models_example_runs():
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/models.md").read_text("utf-8"), re.S)
-    names = {}
-    exec(code, names)
-    assert names["coupling"] > 0
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)
+
+
+def cut(start, end):
+    frames = demo_frames()[round(start * FPS) : round(end * FPS), :, SPEAKER_LEFT:]
+    return encode(frames, demo_samples()[round(start * RATE) : round(end * RATE)])
+
+
+def wav(span, speed=1.0):
+    return encode(samples=voice(span, speed).samples, container="wav")
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    files = {
+        **dict.fromkeys(["selfie.mp4", "take.mov", "signup.mp4"], DEMO.read_bytes()),
+        **{"ana.mp4": cut(*EARLY), "login.mp4": cut(*LATE)},
+        **{"ana.wav": wav(EARLY), "bea.wav": wav(EARLY, 1.3)},
+        **dict.fromkeys(["call.wav", "probe.wav"], wav(LATE)),
+        **{
+            f"{name}.jpg": photo(10 * n, suffix=".jpg")
+            for n, name in enumerate(["ana", 1, 2, "probe"])
+        },
+        **{f"clips/{p}/{n}.mp4": cut(4 * n, 4 * n + 4) for p in ("ana", "bea") for n in (0, 1)},
+        "twins.csv": b"person,twin\n0,1\n",
+        "list.csv": blocks(ROOT / "docs/evaluation.md", "csv")[0].encode(),
+    }
+    for person in range(8):
+        for take, span in enumerate((EARLY, LATE)):
+            files[f"speakers/{person}/{take}.wav"] = wav(span, 0.65 * 1.12**person)
+            files[f"people/{person}/{take}.png"] = photo(10 * person + 5 * take, person % 2)
+    root = tmp_path_factory.mktemp("samples")
+    for name, data in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(data)
+    return root
+
+
+@pytest.fixture
+def workshop(page, samples, tmp_path, monkeypatch):
+    """The samples' folder, with short training and a recogniser that needs no download."""
+    if page.name == "training.md" and not importlib.util.find_spec("torch"):
+        pytest.skip('needs the "train" extra')
+    monkeypatch.chdir(shutil.copytree(samples, tmp_path / "samples"))
+    monkeypatch.setattr("avbio.phrases.listening.letter_model", lambda name: lambda _: "words")
+    for name in ("train_liveness", "train_expert"):
+        monkeypatch.setattr(avbio, name, partial(briefly, getattr(avbio, name)))
+
+
+def briefly(train, *arguments, **options):
+    return train(*arguments, **options | {"steps": 1})
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_the_python_examples_run(page, workshop):
+    names = {
+        "my_function": lambda portrait: cv2.resize(portrait, (8, 8)).ravel(),
+        "other_peoples_photos": [sorted(Path(f"people/{n}").iterdir()) for n in range(4)],
+        "other_face_scores": [-3, -1],
+        "other_voice_scores": [-1, 1],
+    }
+    given = set(names)
+    for code in blocks(page, "python"):
+        exec(code, names)
+    assert set(names) - given > {"avbio", "__builtins__"}
+
+
+def commands(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("avbio ")]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda p: p.name)
+def test_the_commands_run(page, workshop, cli):
+    if page.name == "replays.md":
+        cli("enroll", "people.db", "ana", "ana.mp4")
+    for command in commands(page):
+        ran = cli(*command)
+        assert ran.code in (0, 1), (command, ran.err)
+        assert ran.out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_a_page_and_heading(page):
-    for name, anchor in re.findall(r"\]\(([\w./]+)#?([\w-]*)\)", page.read_text("utf-8")):
-        headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text("utf-8"), re.M)
+    for name, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        text = (page.parent / (name or page.name)).read_text("utf-8", "ignore")
+        headings = re.findall(r"^#+ (.*)", text, re.M)
         assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
