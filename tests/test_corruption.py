@@ -113,6 +113,19 @@ def test_a_corrupt_recording_or_model(name, tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(("place", "value"), [(0, -0.9), (1, 0.002), (1, 0), (9, 40), (9, np.nan)])
+def test_a_damaged_template_matches_nobody(tmp_path, place, value):
+    people = avbio.Gallery(tmp_path / "people.db")
+    people.enroll("ana", voice(EARLY))
+    with closing(sqlite3.connect(tmp_path / "people.db")) as connection, connection:
+        ((blob,),) = connection.execute("SELECT numbers FROM templates")
+        numbers = np.frombuffer(blob, "<f4").copy()
+        numbers[place] = value
+        connection.execute("UPDATE templates SET numbers = ?", [numbers.tobytes()])
+    with pytest.raises(avbio.StoredFileError, match="template"):
+        people.verify("ana", voice(LATE, 1.3), require="voice")
+
+
 def test_a_corrupt_gallery(tmp_path):
     path = tmp_path / "people.db"
     people = avbio.Gallery(path)  # it keeps the experts loaded

@@ -43,6 +43,7 @@ def samples(tmp_path_factory):
             for n, name in enumerate(["ana", 1, 2, "probe"])
         },
         **{f"clips/{p}/{n}.mp4": cut(4 * n, 4 * n + 4) for p in ("ana", "bea") for n in (0, 1)},
+        **{f"recordings/{p}/{n}.mp4": cut(n, n + 3) for p in "ab" for n in (0, 2, 4, 5)},
         "twins.csv": b"person,twin\n0,1\n",
         "list.csv": blocks(ROOT / "docs/evaluation.md", "csv")[0].encode(),
     }

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from avbio._native.products import matmul
 from avbio.arrays import Floats, finite_array, parameter_array, unit_rows
 from avbio.errors import InputError
 from avbio.files import StrPath
@@ -27,6 +28,7 @@ _BUILT_IN: dict[str, type[VoiceEmbedder] | type[FaceEmbedder]] = {
     "face": FaceEmbedder,
 }
 _NEAREST_COHORT = 50
+_BLOCK_ROWS = 96
 _POOLED_SHARE = 0.6
 
 
@@ -41,7 +43,9 @@ class Templates:
     @classmethod
     def of(cls, vectors: Floats, cohort: Floats) -> "Templates":
         units = unit_rows(vectors).astype(np.float32)
-        nearest = np.sort(np.einsum("nd,cd->nc", units, cohort), axis=1)[:, -_NEAREST_COHORT:]
+        blocks = (units[first : first + _BLOCK_ROWS] for first in range(0, len(units), _BLOCK_ROWS))
+        cosines = np.vstack([matmul(cohort, block.T).T for block in blocks])
+        nearest = np.sort(cosines, axis=1)[:, -_NEAREST_COHORT:]
         return cls(units, nearest.mean(axis=1), nearest.std(axis=1) + 1e-3)
 
     def __getitem__(self, rows: slice) -> "Templates":

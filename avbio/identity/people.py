@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from avbio.identity.expert import TRAITS, Expert, Templates, Trait
 
 # A template is little-endian float32: its cohort level and spread, its weight, and a unit vector.
 _NUMBERS, _HEADER = np.dtype("<f4"), 3
+_ROUNDING = 1e-4
 _REMOVED = b"\xff"  # no name begins with it, since it is not UTF-8
 
 
@@ -72,13 +73,22 @@ def everyone(connection: sqlite3.Connection) -> list[Person]:
     ]
 
 
-def _numbers(blob: object, expert: Expert) -> Floats:
-    if (
-        not isinstance(blob, bytes)
-        or len(blob) != (len(expert.centre) + _HEADER) * _NUMBERS.itemsize
-    ):
-        raise StoredFileError("a template in the gallery is damaged")
-    return np.frombuffer(blob, _NUMBERS)
+def _numbers(blobs: Sequence[object], expert: Expert) -> Floats:
+    """A row for each template. SQLite has no checksums, and a damaged template could match anyone;
+    but its vector has a known length, and gives its level and spread."""
+    width = len(expert.centre) + _HEADER
+    whole = [b for b in blobs if isinstance(b, bytes) and len(b) == width * _NUMBERS.itemsize]
+    rows = np.frombuffer(b"".join(whole), _NUMBERS).reshape(-1, width)
+    with np.errstate(all="ignore"):
+        if whole and len(whole) == len(blobs) and np.isfinite(rows).all():
+            again = expert.templates(rows[:, _HEADER:])
+            header = np.column_stack([again.levels, again.spreads]) - rows[:, :2]
+            if (
+                max(np.abs(header).max(), np.abs(again.vectors - rows[:, _HEADER:]).max())
+                < _ROUNDING
+            ):
+                return rows
+    raise StoredFileError("a template in the gallery is damaged")
 
 
 def stored_vectors(
@@ -88,7 +98,9 @@ def stored_vectors(
     blobs = dict(
         connection.execute("SELECT trait, numbers FROM templates WHERE name = ?", [key_of(name)])
     )
-    rows = {trait: _numbers(blobs[trait], experts[trait]) for trait in experts if trait in blobs}
+    rows = {
+        trait: _numbers([blobs[trait]], experts[trait])[0] for trait in experts if trait in blobs
+    }
     return {trait: row[_HEADER:] * float(row[_HEADER - 1]) for trait, row in rows.items()}
 
 
@@ -150,7 +162,7 @@ def roster(
     connection: sqlite3.Connection, experts: Mapping[Trait, Expert], name: str | None = None
 ) -> Roster:
     """Everyone, or only the person of that name and their twins."""
-    family = {"key": key_of(name)} if name is not None else {}
+    family: dict[str, object] = {"key": key_of(name)} if name is not None else {}
     chosen = "name = :key OR name IN (SELECT twin FROM twins WHERE name = :key)" if family else "1"
     has_twin = "name IN (SELECT name FROM twins)"
     query = f"SELECT name, {has_twin} FROM people WHERE {chosen} ORDER BY name"
@@ -160,11 +172,14 @@ def roster(
         trait: np.full((len(rows), len(each.centre) + _HEADER), np.nan, np.float32)
         for trait, each in experts.items()
     }
-    for key, trait, blob in connection.execute(
-        f"SELECT name, trait, numbers FROM templates WHERE {chosen}", family
-    ):
-        if key in rows and trait in tables:
-            tables[trait][rows[key]] = _numbers(blob, experts[trait])
+    for trait, table in tables.items():
+        query = f"SELECT name, numbers FROM templates WHERE trait = :trait AND ({chosen})"
+        held = [
+            row for row in connection.execute(query, family | {"trait": trait}) if row[0] in rows
+        ]
+        if held:
+            keys, blobs = zip(*held, strict=True)
+            table[[rows[key] for key in keys]] = _numbers(blobs, experts[trait])
     pairs = connection.execute(f"SELECT name, twin FROM twins WHERE {chosen}", family)
     return Roster(
         [name_of(key) for key in rows],
