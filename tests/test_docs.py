@@ -65,6 +65,9 @@ def workshop(page, samples, tmp_path, monkeypatch):
         pytest.skip('needs the "train" extra')
     monkeypatch.chdir(shutil.copytree(samples, tmp_path / "samples"))
     monkeypatch.setattr("avbio.phrases.listening.letter_model", lambda name: lambda _: "words")
+    if page.name == "training.md":
+        monkeypatch.setattr("avbio.training.learned._LEAST_FILMED_SECONDS", 12)
+        monkeypatch.setattr("avbio.training.learned._LEAST_ROUNDS", 10)
     for name in ("train_liveness", "train_expert"):
         monkeypatch.setattr(avbio, name, partial(briefly, getattr(avbio, name)))
 

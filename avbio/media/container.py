@@ -47,6 +47,14 @@ class Window:
             self.failure = error
             return b""
 
+    def head(self, size: int) -> bytes:
+        """The first bytes. The position stays where it is."""
+        position = self.tell()
+        self.seek(0)
+        data = self.read(min(size, self.size))
+        self.seek(position)
+        return data
+
     def raise_failure(self, name: str) -> None:
         if isinstance(self.failure, OSError) and not isinstance(self.failure, AvbioError):
             raise FileAccessError(f"{name} cannot be read: {self.failure}") from self.failure
@@ -129,8 +137,7 @@ def container_in(window: Window, name: str, limits: Limits) -> InputContainer:
             window, "r", options=decoder_options(limits), container_options=_OPTIONS, **ANY_TAGS
         )
     except av.FFmpegError:
-        window.seek(0)
-        if window.read(8)[4:] == b"ftyp":
+        if window.head(8)[4:] == b"ftyp":
             cause = "an MP4 or MOV file without a whole index: it was cut short, or is corrupt"
         else:
             cause = "not a video, sound or image file, or its header is corrupt"

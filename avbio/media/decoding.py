@@ -7,7 +7,7 @@ import av
 from av.container import InputContainer
 
 from avbio.media.container import decoder_options
-from avbio.media.pixels import Display
+from avbio.media.pixels import Display, Matrix
 from avbio.media.recording import Limits, Picture
 from avbio.media.soundtrack import Soundtrack
 from avbio.media.streams import Frames, origin
@@ -38,6 +38,7 @@ class Decoder:
         soundtrack: Soundtrack,
         limits: Limits,
         threads: int | None,
+        matrix: Matrix | None = None,
     ) -> None:
         self.frames = Frames(container, [each for each in (video, audio) if each is not None])
         self._soundtrack, self._limits = soundtrack, limits
@@ -54,7 +55,7 @@ class Decoder:
                 {"skip_loop_filter": "noref"} if is_large else {}
             )
             self._frame_seconds = 1 / float(video.guessed_rate or 30)
-            self._display = Display(float(video.sample_aspect_ratio or 1))
+            self._display = Display(float(video.sample_aspect_ratio or 1), matrix)
 
     def pictures(self) -> Generator[Picture, None, None]:
         seen, heard = Clock[av.VideoFrame](self._timeline), Clock[av.AudioFrame](self._timeline)

@@ -11,6 +11,9 @@ from avbio.errors import MediaError
 from avbio.media.versions import PLAIN_REFORMAT
 from avbio.opencv import cv2
 
+# a, b, c, d, which show the stored point (x, y) at (ax + cy, bx + dy).
+Matrix = tuple[float, float, float, float]
+
 _PLANAR = [f"{kind}{sampling}p" for kind in ("yuv", "yuvj", "yuva") for sampling in (420, 422, 444)]
 # Pixel formats whose first plane is luma, with its bits. HDR curves need no undoing: whatever is
 # measured is scaled by the face's own contrast.
@@ -34,8 +37,7 @@ def grey(frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -> I
     return luma if bits == 8 else cv2.convertScaleAbs(luma, alpha=2.0 ** (8 - bits))
 
 
-def _display_matrix(frame: av.VideoFrame) -> tuple[float, float, float, float]:
-    """a, b, c, d, which show the stored point (x, y) at (ax + cy, bx + dy)."""
+def _display_matrix(frame: av.VideoFrame) -> Matrix:
     try:
         stored = frame.side_data.get("DISPLAYMATRIX")
     except ValueError:  # other side data, of a kind that this PyAV has no name for
@@ -50,7 +52,9 @@ def _display_matrix(frame: av.VideoFrame) -> tuple[float, float, float, float]:
 class Display:
     """Shows one stream's frames as a player would: stretched, turned, and mirrored."""
 
-    def __init__(self, pixel_aspect: float) -> None:
+    def __init__(self, pixel_aspect: float, matrix: Matrix | None = None) -> None:
+        """`matrix` replaces the frames' own."""
+        self._given = matrix
         stretched = abs(pixel_aspect - 1) > 0.02 and 0.25 <= pixel_aspect <= 4
         self._stretch = pixel_aspect if stretched else 1
         self._rotation: float | None = None
@@ -58,7 +62,7 @@ class Display:
 
     def __call__(self, frame: av.VideoFrame) -> Image:
         if frame.rotation != self._rotation:  # the matrix is slow to read
-            self._rotation, self._matrix = frame.rotation, _display_matrix(frame)
+            self._rotation, self._matrix = frame.rotation, self._given or _display_matrix(frame)
         image, (a, b, c, d) = grey(frame, self._reformatter), self._matrix
         if self._stretch != 1:
             image = cv2.resize(image, (max(round(frame.width * self._stretch), 1), frame.height))

@@ -14,6 +14,8 @@ from avbio.errors import InputError, MediaError
 from avbio.media import memory
 from avbio.media.container import FileSource, Window, container_in, describe, open_window
 from avbio.media.decoding import Decoder
+from avbio.media.exif import orientation
+from avbio.media.pixels import Matrix
 from avbio.media.recording import Limits, Picture, Recording, Sound
 from avbio.media.soundtrack import Soundtrack
 from avbio.media.streams import Frames, main_audio, main_video
@@ -23,6 +25,7 @@ from avbio.parallel.threads import thread_count
 Source = FileSource | Recording
 # The decoder runs on while a face is being searched for, until it is this far ahead.
 _FRAMES_AHEAD, _PIXELS_AHEAD = 32, 20_000_000
+_MOST_PHOTO_BYTES = 1 << 28  # that are searched for its orientation
 _PADDING_SECONDS = 1.0  # packets may hold this much that is never played
 
 
@@ -58,6 +61,7 @@ class Reader:
         self._soundtrack = Soundtrack()
         self._decoder: Decoder | None = None
         self._damage: str | None = None
+        self._matrix: Matrix | None = None
         self.is_photo = False
 
     def __enter__(self) -> "Reader":
@@ -81,6 +85,8 @@ class Reader:
     def _open(self, window: Window, stack: ExitStack) -> None:
         self._container = stack.enter_context(container_in(window, self.name, self.limits))
         self.is_photo = self._container.format.name.endswith(("_pipe", "mjpeg"))
+        if self.is_photo:
+            self._matrix = orientation(window.head(_MOST_PHOTO_BYTES))
         self._video = main_video(self._container)
         self._audio = main_audio(self._container) if self._dub is None else None
         self.has_picture, self.has_sound = self._video is not None, self._audio is not None
@@ -140,7 +146,13 @@ class Reader:
 
     def _decode(self, video: av.VideoStream | None) -> Iterator[Picture]:
         self._decoder = Decoder(
-            self._container, video, self._audio, self._soundtrack, self.limits, self._threads
+            self._container,
+            video,
+            self._audio,
+            self._soundtrack,
+            self.limits,
+            self._threads,
+            self._matrix,
         )
         pictures = self._decoder.pictures()
         if video is not None and self._cores > 1 and not self.is_photo:

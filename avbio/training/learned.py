@@ -18,7 +18,7 @@ from avbio.liveness.encoders import Encoders
 from avbio.liveness.fusion import Fusion
 from avbio.liveness.learned import NORMAL_LAGS, LearnedModel, measure, shortfall
 from avbio.liveness.measures import ATTACKS
-from avbio.models.calibration import Calibration, Thresholds
+from avbio.models.calibration import FEW_PEOPLE_MARGIN, Calibration, Thresholds
 from avbio.parallel.threads import ordered_map
 from avbio.progress import Progress, reported
 from avbio.training.corpus import Clip, folds
@@ -35,8 +35,6 @@ _ROUNDS_PER_STEP, _LEAST_ROUNDS = 0.07, 30
 # The mixture of attacks that the score is against. A larger share refuses more of that attack,
 # and more live speakers with it.
 _PRIORS = {"dub": 0.87, "half dub": 0.04, "puppet": 0.06, "half puppet": 0.03}
-# The trials come from few speakers, so thresholds aim at this share of the rate that is asked for.
-_RATE_MARGIN = 0.5
 _RIDGE = 2e-3
 
 # For each clip length and kind of trial: (trials, n) measurements against each attack.
@@ -208,4 +206,4 @@ def calibrate(measurements: Measurements) -> tuple[Fusion, Thresholds]:
         for (_, kind), rows in measurements.items()
         if kind == "dub"
     ]
-    return fusion, Thresholds.fit(*dubs, margin=_RATE_MARGIN)
+    return fusion, Thresholds.fit(*dubs, margin=FEW_PEOPLE_MARGIN)

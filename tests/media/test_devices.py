@@ -19,6 +19,7 @@ from clips import (
     read,
     with_matrix,
 )
+from PIL import Image, ImageOps
 
 import avbio
 from avbio.media import Reader
@@ -106,6 +107,19 @@ def test_a_mirroring_display_matrix_is_applied(matrix, stored):
     data = encode(stored(frames), samples, container="mp4", audio_codec="aac")
     upright = read(encode(frames, samples))[1].astype(int)
     assert np.abs(read(with_matrix(data, *matrix))[1] - upright).mean() < 3
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photo_is_turned_as_pillow_turns_it(kind, orientation):
+    exif, file = Image.Exif(), io.BytesIO()
+    exif[0x112] = orientation
+    Image.fromarray(demo_frames()[0, :64, :96]).save(file, kind, exif=exif)
+    with Image.open(io.BytesIO(file.getvalue())) as saved, Reader(file.getvalue()) as reader:
+        expected = np.array(ImageOps.exif_transpose(saved).convert("L"))
+        (picture,) = reader.pictures()
+    assert picture.grey.shape == expected.shape
+    assert np.corrcoef(picture.grey.ravel(), expected.ravel())[0, 1] > 0.98
 
 
 def test_a_face_is_followed_through_a_change_of_size():
