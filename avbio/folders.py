@@ -24,7 +24,8 @@ def _below(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             continue
         if not path.is_dir():
             # A pipe would block for ever. A broken link is kept, so that it is reported.
-            if path.suffix.lower() not in _SIDECARS and (path.is_file() or not path.exists()):
+            is_sidecar = path.suffix.lower() in _SIDECARS or path.stem.endswith(".explained")
+            if not is_sidecar and (path.is_file() or not path.exists()):
                 yield path
         elif (real := path.resolve()) not in ancestors:
             yield from _below(path, ancestors | {real})

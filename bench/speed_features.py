@@ -1,11 +1,16 @@
 """Sound and image features, and voice verification, beside their peers."""
 
+import tempfile
+from functools import partial
+from pathlib import Path
+
 import cv2
 import kaldi_native_fbank as kaldi
 import librosa
 import numpy as np
 import parselmouth
 import python_speech_features
+import soundfile
 import torch
 from kernel_table import header, row
 from numpy.testing import assert_allclose
@@ -140,26 +145,33 @@ def texture_rows(image):
     )
 
 
-def voice_row(folder):
+def voice_rows(folder):
     """Two embeddings give no equal numbers, so both must tell the owner from a stranger."""
-    (enrolled, *_, probe), stranger = (
-        sorted(each.iterdir()) for each in sorted(folder.iterdir())[:2]
+    (enrolled, *probes), (stranger, *_) = (
+        sorted(p.iterdir()) for p in sorted(folder.iterdir())[:2]
     )
     encoder, gallery = VoiceEncoder("cpu", verbose=False), avbio.Gallery()
     gallery.enroll("owner", enrolled)
     template = encoder.embed_utterance(preprocess_wav(enrolled))
 
-    def ours(file=probe):
+    def ours(file):
         return gallery.verify("owner", file, require="voice").score
 
-    def theirs(file=probe):
+    def theirs(file):
         return template @ encoder.embed_utterance(preprocess_wav(file))
 
     def check(own, peer):
-        assert own > ours(stranger[0])
-        assert peer > theirs(stranger[0])
+        assert own > ours(stranger)
+        assert peer > theirs(stranger)
 
-    row("Voice verification from a file", 5, ours, {"Resemblyzer": theirs}, check)
+    speech = np.concatenate([soundfile.read(probe)[0] for probe in probes])
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [probes[-1], Path(scratch, "3.wav"), Path(scratch, "15.wav")]
+        for file in files[1:]:
+            soundfile.write(file, speech[: int(file.stem) * RATE], RATE)
+        for file in files:
+            work = f"Voice verification, {soundfile.info(file).duration:.0f} s of {file.suffix}"
+            row(work, 5, partial(ours, file), {"Resemblyzer": partial(theirs, file)}, check)
 
 
 def main(data):
@@ -173,4 +185,4 @@ def main(data):
     for rows in (mfcc_row, lpc_row, pitch_row):
         rows(samples)
     texture_rows(image)
-    voice_row(data / "voices/test")
+    voice_rows(data / "voices/test")

@@ -1,10 +1,11 @@
 """Check each of many recordings, so that a bad one costs only itself."""
 
 import hashlib
+import itertools
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,15 +15,23 @@ from avbio.deadlines import checked_timeout
 from avbio.errors import AvbioError, InputError
 from avbio.files import StrPath
 from avbio.folders import recordings_below
-from avbio.liveness.api import ModelChoice, check_liveness, fitted_thresholds, load_model, portable
+from avbio.liveness.api import (
+    ModelChoice,
+    check_liveness,
+    fitted_thresholds,
+    load_learned_model,
+    load_model,
+    portable,
+)
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
 from avbio.media import Limits, Recording, Source, sources_in
-from avbio.media.container import open_binary
+from avbio.media.container import FileSource, open_binary
+from avbio.media.recording import checked_limits
 from avbio.models.calibration import checked_rate
 from avbio.models.fitted import FittedThresholds, ThresholdsChoice, load_thresholds
-from avbio.parallel.executors import Executor, on_processes
-from avbio.phrases.listening import RecogniserChoice
-from avbio.progress import Progress, no_progress, reported
+from avbio.parallel.executors import Executor, check_workers, on_processes
+from avbio.phrases.listening import Listener, RecogniserChoice
+from avbio.progress import Progress, no_progress
 
 logger = logging.getLogger(__name__)
 
@@ -32,13 +41,25 @@ class Entry(NamedTuple):
     source: Source  # a path is absolute, since a worker may have another working folder
 
 
+def _contents(source: FileSource) -> bytes:
+    with open_binary(source) as file:
+        return file.read()
+
+
 def _portable_source(source: Source) -> Source:
     if isinstance(source, str | os.PathLike):
         return os.path.join(os.getcwd(), source)
     if isinstance(source, bytes | Recording):
         return source
-    with open_binary(source) as file:
-        return file.read()
+    return _contents(source)
+
+
+def _can_move(source: Source) -> bool:
+    """Whether another process can read it: not a pipe, nor frames from a generator."""
+    if isinstance(source, str):
+        own = source.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
+        return not own and (os.path.isfile(source) or not os.path.exists(source))
+    return not isinstance(source, Recording) or not isinstance(source.frames, Iterator)
 
 
 def listed(recordings: Source | Iterable[Source]) -> list[Entry]:
@@ -58,16 +79,20 @@ def _hashed(*values: object) -> str:
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
 
 
+def _real(path: str) -> str:
+    return path if "\0" in path else os.path.realpath(path)
+
+
 def _file_stamp(source: Source | None) -> str:
-    if isinstance(source, Recording):
-        return os.urandom(8).hex()  # arrays are never taken to be those of an earlier run
-    if not isinstance(source, str):
-        return _hashed(isinstance(source, bytes) and hashlib.sha256(source).digest())
-    try:
-        status = os.stat(source)
-    except (OSError, ValueError):
-        return _hashed(source)
-    return _hashed(os.path.realpath(source), status.st_size, status.st_mtime_ns)
+    """Hashes of where it is, and of its state. Arrays and pipes never pass for an earlier run's."""
+    if isinstance(source, str) and _can_move(source):
+        with suppress(OSError, ValueError):
+            status = os.stat(source)
+            return f"{_hashed(_real(source))}-{_hashed(status.st_size, status.st_mtime_ns)}"
+    if isinstance(source, bytes | None):
+        return f"{_hashed(hashlib.sha256(source or b'').digest())}-0"
+    place = _real(source) if isinstance(source, str) else os.urandom(8)
+    return f"{_hashed(place)}-{os.urandom(8).hex()}"
 
 
 @dataclass(frozen=True)
@@ -100,7 +125,12 @@ class Job:
         model, fitted = portable(model), load_thresholds(thresholds)
         if fitted.curves:
             fitted_thresholds(load_model(model), fitted)
+        if phrase is not None:
+            load_learned_model(model, "checking a phrase")
+            Listener.of(phrase, recogniser)
         dub = None if audio is None else _portable_source(audio)
+        if isinstance(dub, str) and not _can_move(dub):
+            dub = _contents(dub)
         return cls(
             model,
             dub,
@@ -108,14 +138,15 @@ class Job:
             recogniser,
             checked_rate(false_accept_rate),
             fitted,
-            limits,
+            checked_limits(limits),
             checked_timeout(timeout),
         )
 
     def stamp(self) -> str:
         fitted = [curve.scores.tolist() for curve in self.thresholds.curves.values()]
         model = load_model(self.model).name
-        return _hashed(model, _file_stamp(self.audio), self.phrase, self.rate, fitted)
+        hearing = getattr(self.recogniser, "__qualname__", None) or str(self.recogniser)
+        return _hashed(model, _file_stamp(self.audio), self.phrase, hearing, self.rate, fitted)
 
     def __call__(self, entry: Entry) -> Checked:
         try:
@@ -153,26 +184,35 @@ def check_each(
     executor: Executor | None,
     progress: Progress,
 ) -> Iterator[Checked]:
-    """In the order of `entries`, each as soon as it is known and written."""
+    """In the order of `entries`. Each is written as soon as it is known."""
+    check_workers(workers, executor)
     stamps, done = [""] * len(entries), {}
     if written:
         settings = job.stamp()
         stamps = [f"{settings}-{_file_stamp(entry.source)}" for entry in entries]
-        done = written.start(settings, [(e.name, s) for e, s in zip(entries, stamps, strict=True)])
-    waiting = [entry for entry, stamp in zip(entries, stamps, strict=True) if stamp not in done]
+        done = written.start(settings, stamps)
+    waiting = [place for place, stamp in enumerate(stamps) if stamp not in done]
+    counts = itertools.count(len(entries) - len(waiting))
+
+    def on_ready(index: int, checked: Checked) -> None:
+        if written:
+            written.add(checked, stamps[waiting[index]])
+        progress("Checking", next(counts), len(entries))
+
     if len(waiting) == 1 and executor is None:
         job = replace(job, threads=workers)
-    outcomes = on_processes(job, waiting, workers, executor, _failed, not callable(job.recogniser))
-    with closing(outcomes):
-        pairs = zip(entries, stamps, strict=True)
-        for entry, stamp in reported(pairs, len(entries), "Checking", progress):
-            if stamp in done:
-                yield replace(Checked(**done[stamp]), file=entry.name)
-                continue
-            checked = next(outcomes)
-            if written:
-                written.add(checked, stamp)
-            yield checked
+    work = [entries[place] for place in waiting]
+    can_move = not callable(job.recogniser) and all(_can_move(entry.source) for entry in work)
+    progress("Checking", next(counts), len(entries))
+    with closing(
+        on_processes(job, work, workers, executor, _failed, can_move, on_ready)
+    ) as outcomes:
+        for entry, stamp in zip(entries, stamps, strict=True):
+            yield (
+                replace(Checked(**done[stamp]), file=entry.name)
+                if stamp in done
+                else next(outcomes)
+            )
 
 
 def check_many(
@@ -199,7 +239,7 @@ def check_many(
     timeout: seconds for each recording.
     output: a .jsonl or .csv file that gets a line as each recording is done.
     resume: take from `output` the recordings that an earlier run has done.
-    details: keep each whole `result`, which is some 100 kB.
+    details: keep each whole `result`, which is some 100 kB. Resumed recordings have none.
     workers: processes; by default one a core. With 1, the work stays in this process.
     executor: a `concurrent.futures` executor or a Dask client, to use instead.
     progress: called with a stage's name, the recordings done, and the recordings in all.

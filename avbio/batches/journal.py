@@ -1,11 +1,12 @@
 """A batch's output file: a line for each recording as it is done, which a later run can go on from.
 
-Each line has a stamp, "settings-file": hashes of how it was checked, and of the file's place, size
-and time of change.
+Each line has a stamp, "settings-place-state": hashes of how it was checked, of where the file is,
+and of its size and time of change.
 """
 
 import csv
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 from avbio.batches.result import FIELDS, Checked
 from avbio.errors import FileAccessError, InputError
 from avbio.files import StrPath, check_output, open_file, replacing
-from avbio.spreadsheets import as_text, csv_line
+from avbio.spreadsheets import csv_line
 
 CSV_HEADER = csv_line(FIELDS)
 _STAMPED_HEADER = csv_line([*FIELDS, "stamp"])
@@ -68,19 +69,19 @@ class Journal:
                 f"{self._path} is not as avbio wrote it, so it cannot be resumed"
             ) from None
 
-    def start(self, settings: str, stamps: list[tuple[str, str]]) -> dict[str, dict[str, Any]]:
+    def start(self, settings: str, stamps: list[str]) -> dict[str, dict[str, Any]]:
         """The rows that still hold, by stamp. Errors, and files that changed, are done again."""
         if any(not row["stamp"].startswith(f"{settings}-") for _, row in self._earlier):
             raise InputError(
                 f"{self._path} was made with other settings; use the same ones, or another file"
             )
-        current = {stamp for _, stamp in stamps}
-        names = {as_text(name) if self._style == "csv" else name for name, _ in stamps}
-        kept = [
-            (line, row)
-            for line, row in self._earlier
-            if (row["verdict"] != "error" if row["stamp"] in current else row["file"] not in names)
-        ]
+        current, places = set(stamps), {stamp.rpartition("-")[0] for stamp in stamps}
+
+        def holds(row: dict[str, Any]) -> bool:
+            is_done = row["stamp"] in current and row["verdict"] != "error"
+            return is_done or row["stamp"].rpartition("-")[0] not in places
+
+        kept = [(line, row) for line, row in self._earlier if holds(row)]
         header = _STAMPED_HEADER if self._style == "csv" else ""
         with replacing(self._path) as scratch:
             scratch.write_bytes("".join([header, *(line for line, _ in kept)]).encode())
@@ -101,10 +102,12 @@ def journal(
         if resume:
             raise InputError("resuming needs the output file of the earlier run")
         return None
+    if resume and overwrite:
+        raise InputError("an output can be resumed or overwritten, not both")
     path = Path(output)
     if path.suffix.lower() not in (".jsonl", ".csv"):
         raise InputError(f"{path} must end in .jsonl or .csv")
-    if path.is_file() and not (resume or overwrite):
+    if os.path.isfile(path) and not (resume or overwrite):
         raise FileAccessError(f"{path} exists; ask to --resume it, or to --overwrite it")
     check_output(path, overwrite=True)
     return Journal(path.absolute(), resume, evidence)

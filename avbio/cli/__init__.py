@@ -25,6 +25,13 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULE_OF)
 
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # the reader has gone, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return Exit.ERROR
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULE_OF:
             return None
@@ -57,7 +64,7 @@ def main() -> None:
         status = Exit.ERROR
     except click.Abort:
         status = Exit.INTERRUPTED
-    except avbio.AvbioError as error:
+    except (avbio.AvbioError, OSError) as error:
         report_error(error)
         status = Exit.ERROR
     except Exception as error:

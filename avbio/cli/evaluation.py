@@ -29,6 +29,7 @@ _OTHER_TASKS_OPTIONS = {"liveness": ("twins", "require"), "identity": ("seconds"
     help='"default", "classic" or a file. Repeat it to compare.',
 )
 @click.option("--by", metavar="COLUMN", multiple=True, help="Break the figures down by this.")
+@click.option("--person-depth", default=1, help="Levels of sub-folders that name a person.")
 @click.option("--seconds", type=float, help="Liveness: cut genuine clips to this length.")
 @click.option("--twins", metavar="LIST", help="Identity: a CSV with the columns person and twin.")
 @options.require(None, "Identity: the traits that must all pass, with commas.")

@@ -38,8 +38,6 @@ def _summary(result: avbio.LivenessResult) -> str:
 
 
 def _print(checked: Checked, style: str, evidence: bool) -> None:
-    if checked.verdict == "error":
-        report_error(checked.message)
     if style != "text":
         print(line_of(checked, style, evidence), end="", flush=True)
     elif checked.result is not None:
@@ -94,6 +92,8 @@ def check(
     """
     if as_csv and (as_json or evidence):
         raise avbio.InputError("--csv cannot go with --json or --evidence")
+    if output and (as_csv or as_json or evidence) and as_csv != (output.suffix.lower() == ".csv"):
+        raise avbio.InputError(f"the name of {output} chooses another format than the options do")
     style = "csv" if as_csv else "jsonl" if as_json or evidence else "text"
     job = Job.of(_chosen_model(model, test), **settings)
     entries, verdicts = listed(files), Counter[str]()
@@ -106,6 +106,8 @@ def check(
             print(CSV_HEADER, end="")
         for checked in check_each(entries, job, written, threads, executor, progress):
             verdicts[checked.verdict] += 1
+            if checked.verdict == "error":
+                report_error(checked.message)
             if output is None:
                 _print(checked, style, evidence)
     if output is not None:

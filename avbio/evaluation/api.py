@@ -21,6 +21,7 @@ from avbio.identity.gallery import required
 from avbio.liveness.api import ModelChoice, load_model, portable
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
 from avbio.media import Limits
+from avbio.media.recording import checked_limits
 from avbio.models.calibration import checked_rate
 from avbio.models.fitted import FittedThresholds
 from avbio.parallel.executors import Executor, on_processes
@@ -45,7 +46,7 @@ def _named(models: object) -> dict[str, Any]:
 
 def _columns(by: str | Iterable[str], entries: Sequence[Entry]) -> list[str]:
     known = {"person", *(name for entry in entries for name in entry.columns)}
-    columns = [folded(name) for name in ([by] if isinstance(by, str) else by)]
+    columns = [folded(name) for name in ([by] if isinstance(by, str) else by or ())]
     for name in columns:
         if name not in known:
             raise InputError(f"there is no column {name!r}; there are {', '.join(sorted(known))}")
@@ -66,6 +67,9 @@ def _evaluation(
         t._replace(group=groups[t.person] * (groups[t.other or t.person] == groups[t.person]))
         for t in trials
     ]
+    if all(trial.score is None for trial in grouped):
+        example = f": for {grouped[0].file}, {grouped[0].reason}" if grouped else ""
+        raise InputError(f"no recording in {about['source']} could be judged{example}")
     task, systems = about["task"], TrialSet(grouped).split(lambda trial: trial.system)
     figures = {
         name: figures_of(own, task) | {"by": {c: breakdown(own, task, c) for c in columns}}
@@ -83,7 +87,11 @@ def _evaluation(
             curves[key] = curve
             found = dial.summary(own, curve, about["false_accept_rate"])
             fits.append({"trait": dial.trait, "systems": names, **found})
-    summary = about | {"systems": figures, "thresholds": fits}
+    summary = about | {
+        "damaged": {t.file: t.damage for t in grouped if t.damage},
+        "systems": figures,
+        "thresholds": fits,
+    }
     return Evaluation(summary, grouped, FittedThresholds(curves) if curves else None)
 
 
@@ -102,6 +110,7 @@ def evaluate_liveness(
     *,
     models: ModelChoice | Sequence[ModelChoice] | Mapping[str, ModelChoice] = "default",
     by: str | Iterable[str] = (),
+    person_depth: int = 1,
     seconds: float | None = None,
     false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
     seed: int = 0,
@@ -116,9 +125,10 @@ def evaluate_liveness(
         columns "file" and "label". If every clip is genuine, dubs and photos are made of them.
     models: one or several, to compare.
     by: columns of the list, or "person", to break the figures down by.
+    person_depth: in a folder, how many levels of sub-folders name a person: 2 for corpus/speaker.
     seconds: cut genuine clips into trials of this length.
     """
-    rate, entries = checked_rate(false_accept_rate), read_entries(source, "liveness")
+    rate, entries = checked_rate(false_accept_rate), read_entries(source, "liveness", person_depth)
     chosen: dict[str, ModelChoice] = {name: portable(m) for name, m in _named(models).items()}
     columns, labels = _columns(by, entries), {entry.label for entry in entries}
     if GENUINE not in labels:
@@ -128,7 +138,9 @@ def evaluate_liveness(
         builds and isinstance(seconds, Real) and 1 <= seconds < math.inf
     ):
         raise InputError("seconds must be 1 or more, and applies only when every clip is genuine")
-    protocol = liveness.Protocol(chosen, rate, limits, seconds, positive_integer(seed, "seed", 0))
+    protocol = liveness.Protocol(
+        chosen, rate, checked_limits(limits), seconds, positive_integer(seed, "seed", 0)
+    )
     bundles = (liveness.bundles_by_person if builds else liveness.bundles_by_file)(entries)
     job = protocol.built if builds else protocol.labelled
     made = on_processes(job, bundles, workers, executor, protocol.lost)
@@ -159,6 +171,7 @@ def evaluate_identity(
     require: str | Iterable[str] | None = None,
     models: ExpertsChoice | Sequence[ExpertsChoice] | Mapping[str, ExpertsChoice] = "default",
     by: str | Iterable[str] = (),
+    person_depth: int = 1,
     false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
     seed: int = 0,
     limits: Limits | None = None,
@@ -174,13 +187,13 @@ def evaluate_identity(
     require: as for `Gallery.verify`. By default, all that each probe's kind of file can show.
     models: to compare. Each is "default", or an expert or its path, which replaces that trait's.
     """
-    rate, entries = checked_rate(false_accept_rate), read_entries(source, "identity")
+    rate, entries = checked_rate(false_accept_rate), read_entries(source, "identity", person_depth)
     columns, pairs = _columns(by, entries), read_twins(twins, entries)
     positive_integer(seed, "seed", least=0)
     systems = {name: _experts(choice) for name, choice in _named(models).items()}
     traits = None if require is None else required(require)
     embedder, enrols = (
-        identity.Embedder(systems, traits, rate, limits),
+        identity.Embedder(systems, traits, rate, checked_limits(limits)),
         identity.enrolment_entries(entries),
     )
     tasks = [(entry, entry in enrols) for entry in entries]

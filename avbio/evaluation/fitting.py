@@ -39,7 +39,16 @@ class Dial:
             return None
         groups = [each for each in judged if len(each) >= _LEAST_TRIALS]
         fitted = Thresholds.fit(*groups, np.concatenate(judged), margin=FEW_PEOPLE_MARGIN)
-        floors = [self.own(min(_MOST_LOOSENING * rate, 0.5)) for rate in fitted.rates]
+        # The fit reads the tail off its bulk, and would miss a few attacks that score far above it.
+        # Between two of its rates a threshold is interpolated, so each holds for the next rate.
+        stricter = np.append(fitted.rates[1:], 0)
+        floors = [
+            max(
+                self.own(min(_MOST_LOOSENING * rate, 0.5)),
+                *(rates.false_accept_threshold(each, held) for each in judged if len(each)),
+            )
+            for rate, held in zip(fitted.rates, stricter, strict=True)
+        ]
         return Thresholds(fitted.rates, np.maximum(fitted.scores, floors))
 
     def summary(self, trials: TrialSet, fitted: Thresholds, rate: float) -> dict[str, Any]:

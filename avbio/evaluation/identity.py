@@ -158,6 +158,7 @@ def identity_trials(
                 kind=kind,
                 against=result.name,
                 other=result.name,
+                damage=result.damage,
                 voice_score=result.voice_score,
                 face_score=result.face_score,
                 columns=entry.columns,

@@ -41,6 +41,7 @@ class _Sampler:
         if not 0 < confidence < 1:
             raise InputError(f"confidence must be between 0 and 1; got {confidence!r}")
         labels = [rectangular(people, "people") for _, people in groups]
+        labels = [each.astype(str) if each.dtype.kind == "O" else each for each in labels]
         for (scores, _), each in zip(groups, labels, strict=True):
             if each.shape not in ((len(scores),), (len(scores), 2)):
                 size = len(scores)
@@ -53,7 +54,11 @@ class _Sampler:
             members.append(np.column_stack([rows[:, 0], other]))
         size = positive_integer(resamples, "resamples")
         odds = np.full(len(names), 1 / len(names))
-        draws = np.random.default_rng(seed).multinomial(len(names), odds, size).T
+        draws = (
+            np.random.default_rng(positive_integer(seed, "seed", 0))
+            .multinomial(len(names), odds, size)
+            .T
+        )
         return cls(np.vstack([draws, np.ones(size)]).astype(np.float32, "C"), members, confidence)
 
     def shares_below(self, group: int, scores: Floats, thresholds: Floats) -> Floats:

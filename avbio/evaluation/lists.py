@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from avbio.arrays import positive_integer
 from avbio.errors import InputError
 from avbio.evaluation.sheets import Row, folded, read_sheet
 from avbio.files import StrPath
-from avbio.folders import files_by_person
+from avbio.folders import recordings_below
 
 GENUINE = "genuine"
 _COLUMNS = {
@@ -34,6 +35,7 @@ _COLUMNS = {
 _GENUINE_LABELS = ("genuine", "live", "real", "bona fide", "bonafide", "authentic")
 # These mean genuine in some data sets, and an attack in others.
 _UNCLEAR_LABELS = ("true", "false", "yes", "no", "y", "n", "positive", "negative", "n/a", "na")
+_ATTACK_FOLDERS = {f"{word}{s}" for word in ("spoof", "fake", "attack", "dub") for s in ("", "s")}
 _ROLES = {
     **dict.fromkeys(("enrol", "enroll", "enrolment", "enrollment", "gallery"), "enrol"),
     **dict.fromkeys(("probe", "test"), "probe"),
@@ -66,7 +68,8 @@ def _label(row: Row) -> str:
     if label in _GENUINE_LABELS:
         return GENUINE
     close = difflib.get_close_matches(label, _GENUINE_LABELS, cutoff=0.8)
-    mistyped = close and not label.startswith(("un", "in", "no"))
+    is_like = close or any(f" {word} " in f" {label} " for word in (*_GENUINE_LABELS, "original"))
+    mistyped = is_like and not label.startswith(("un", "in", "no"))
     if mistyped or label in _UNCLEAR_LABELS or not any(map(str.isalpha, label)):
         raise row.error(
             f'the label {row.cells["label"]!r} is unclear; write "genuine", or the kind of attack'
@@ -115,14 +118,25 @@ def _listed(path: StrPath, required: tuple[str, ...]) -> list[Entry]:
     return [entry for entry, _ in entries.values()]
 
 
-def read_entries(source: StrPath, task: str) -> list[Entry]:
+def read_entries(source: StrPath, task: str, person_depth: int = 1) -> list[Entry]:
+    """In a folder, the first `person_depth` folders of a file's path name its person."""
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"an evaluation needs the path of a folder or a list; got {source!r}")
     if not os.path.isdir(source):
         return _listed(source, ("file", "label" if task == "liveness" else "person"))
-    if not (files := files_by_person(source)):
+    depth, entries = positive_integer(person_depth, "person_depth"), []
+    for path in recordings_below(source):
+        name = path.relative_to(source)
+        if labels := [part for part in name.parent.parts if folded(part) in _ATTACK_FOLDERS]:
+            raise InputError(
+                f"every clip in a folder is taken as genuine, but {source} has one named "
+                f"{labels[0]!r}; give a CSV list with the columns file and label"
+            )
+        person = "/".join(name.parent.parts[:depth]) or name.name
+        entries.append(Entry(name.as_posix(), path.absolute(), person))
+    if not entries:
         raise InputError(f"{source} holds no recordings")
-    return [Entry(path.relative_to(source).as_posix(), path.absolute(), p) for p, path in files]
+    return entries
 
 
 TwinsChoice = StrPath | Iterable[tuple[str, str]] | None
@@ -138,7 +152,7 @@ def read_twins(choice: TwinsChoice, entries: list[Entry]) -> set[tuple[str, str]
         for pair in choice or ():
             if isinstance(pair, str) or len(pair) != 2:
                 raise InputError(f"twins must be pairs of names, or a list's path; got {pair!r}")
-            pairs.append(("twins", *pair))
+            pairs.append(("twins", str(pair[0]), str(pair[1])))
     people = {e.person.casefold(): e.person for e in entries} | {
         e.person: e.person for e in entries
     }

@@ -23,6 +23,8 @@ from avbio.simulation.puppets import PHOTO_ATTACKS, photo_attack
 # A person's clips are dubbed with each other in bundles of this many, which are held in memory.
 _BUNDLE_CLIPS = 8
 _DUBS = 3  # for each genuine trial
+_ROTATIONS = 0.35, 0.5, 0.65  # shares of a clip's length
+_LEAST_ROTATION_SECONDS = 2.5  # less is only out of step
 _PHOTO_SECONDS = 6.0
 _FILMING_TRIES = 3
 
@@ -30,11 +32,17 @@ Bundle = Sequence[Entry]
 
 
 def bundles_by_person(entries: Sequence[Entry]) -> list[Bundle]:
-    people = defaultdict(list)
+    """One person's clips from one folder. Those that are alone there go with each other."""
+    sittings = defaultdict(list)
     for entry in entries:
-        people[entry.person].append(entry)
-    counts = {person: -(-len(own) // _BUNDLE_CLIPS) for person, own in people.items()}
-    return [own[i :: counts[p]] for p, own in people.items() for i in range(counts[p])]
+        sittings[entry.person, entry.path.parent].append(entry)
+    alone = [own[0] for own in sittings.values() if len(own) == 1]
+    sizes = [
+        (alone, _BUNDLE_CLIPS // 2),
+        *((own, _BUNDLE_CLIPS) for own in sittings.values() if own[1:]),
+    ]
+    counts = [(own, -(-len(own) // size)) for own, size in sizes]
+    return [own[first::count] for own, count in counts for first in range(count)]
 
 
 def bundles_by_file(entries: Sequence[Entry]) -> list[Bundle]:
@@ -62,7 +70,7 @@ def _part(seen: Observation, start: float, seconds: float) -> Observation:
         if len(times := track.times[rows] - start):
             tracks.append(FaceTrack(times, track.boxes[rows], track.crops[rows], track.portraits))
     samples = seen.sound.samples[round(start * SAMPLE_RATE) :][: round(seconds * SAMPLE_RATE)]
-    return Observation(tracks, Sound(samples))
+    return Observation(tracks, Sound(samples), seen.damage)
 
 
 @dataclass(frozen=True)
@@ -85,7 +93,14 @@ class Protocol:
                 result = load_model(model).judge(seen, self.rate)
                 outcome = result.verdict, result.score, result.reason
             yield Trial(
-                name, kind, entry.name, entry.person, against, *outcome, columns=entry.columns
+                name,
+                kind,
+                entry.name,
+                entry.person,
+                against,
+                *outcome,
+                damage=getattr(seen, "damage", None),
+                columns=entry.columns,
             )
 
     def lost(self, bundle: Bundle, error: Exception) -> list[Trial]:
@@ -95,14 +110,14 @@ class Protocol:
         shown = {entry.path for entry in bundle}
 
         @cache
-        def read(path: Path) -> tuple[list[FaceTrack], Sound | AvbioError] | AvbioError:
+        def read(path: Path) -> tuple[list[FaceTrack], Sound | AvbioError, str | None] | AvbioError:
             try:
                 with Reader(path, limits=self.limits, threads=1) as reader:
                     tracks = track_faces(reader.pictures(), self.limits) if path in shown else []
                     try:
-                        return tracks, reader.sound()
+                        return tracks, reader.sound(), reader.damage
                     except MediaError as error:  # its picture can still go with another's sound
-                        return tracks, error
+                        return tracks, error, reader.damage
             except AvbioError as error:
                 return error
 
@@ -111,7 +126,11 @@ class Protocol:
             if isinstance(picture, Exception):
                 return picture
             heard = sound if isinstance(sound, Exception) else sound[1]
-            return heard if isinstance(heard, Exception) else Observation(picture[0], heard)
+            return (
+                heard
+                if isinstance(heard, Exception)
+                else Observation(picture[0], heard, picture[2])
+            )
 
         return [
             trial
@@ -122,7 +141,7 @@ class Protocol:
         ]
 
     def built(self, bundle: Bundle) -> list[Trial]:
-        """Each clip as it is and with the person's other speech, and photos made from one."""
+        """Each clip as it is and with other speech, and photos from one clip of each person."""
         trials: list[Trial] = []
         clips: list[tuple[Entry, Observation]] = []
         for entry in bundle:
@@ -133,9 +152,9 @@ class Protocol:
         rng = np.random.default_rng([self.seed, zlib.crc32(ascii(bundle[0].name).encode())])
         for entry, seen in clips:
             trials += self._trials(entry, GENUINE, seen)
-            for name, sound in _dubs(entry, seen, clips, rng):
-                trials += self._trials(entry, "dub", Observation(seen.tracks, sound), name)
-        for entry, seen in [clip for clip in clips if clip[1].tracks][:1]:
+            for kind, name, sound in _dubs(entry, seen, clips, rng):
+                trials += self._trials(entry, kind, replace(seen, sound=sound), name)
+        for entry, seen in {c[0].person: c for c in reversed(clips) if c[1].tracks}.values():
             for kind in PHOTO_ATTACKS:
                 trials += self._trials(entry, kind, _photo(kind, seen, rng))
         return trials
@@ -158,14 +177,20 @@ def _dubs(
     seen: Observation,
     clips: Sequence[tuple[Entry, Observation]],
     rng: np.random.Generator,
-) -> Iterator[tuple[str, Sound]]:
-    """Other clips' sound, no longer than this picture. With no other clip, its own, rotated."""
-    own, others = seen.sound.samples, [clip for clip in clips if clip[0] is not entry]
-    for index in rng.permutation(len(others))[:_DUBS]:
-        yield others[index][0].name, Sound(others[index][1].sound.samples[: len(own)])
-    for share in () if others else np.linspace(0.35, 0.65, _DUBS):
-        name = f"its own sound, moved by {share * seen.sound.seconds:.1f} s"
-        yield name, Sound(np.roll(own, round(share * len(own))))
+) -> Iterator[tuple[str, str, Sound]]:
+    """The kind, the sound's name, and the sound: the person's other speech if there is any, else
+    the clip's own, rotated, or if it is too short for that, someone else's."""
+    own, seconds = seen.sound.samples, seen.sound.seconds
+    others = [(e, o.sound.samples) for e, o in clips if not np.array_equal(o.sound.samples, own)]
+    same = [clip for clip in others if clip[0].person == entry.person]
+    if not same and min(_ROTATIONS) * seconds >= _LEAST_ROTATION_SECONDS:
+        for share in _ROTATIONS:
+            name = f"its own sound, moved by {share * seconds:.1f} s"
+            yield "dub", name, Sound(np.roll(own, round(share * len(own))))
+        return
+    for index in rng.permutation(len(same or others))[:_DUBS]:
+        other, samples = (same or others)[index]
+        yield "dub" if same else "dub by another person", other.name, Sound(samples[: len(own)])
 
 
 def _photo(kind: str, seen: Observation, rng: np.random.Generator) -> Observation:

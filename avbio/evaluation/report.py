@@ -8,6 +8,7 @@ from avbio.evaluation.charts import det_chart, histogram_chart
 from avbio.evaluation.lists import GENUINE
 from avbio.evaluation.tables import HEADINGS, figure_rows, percent
 from avbio.evaluation.trials import Trial, TrialSet
+from avbio.liveness.result import DAMAGE
 
 _WORST = 10
 _MOST_FAILURES = 200
@@ -195,7 +196,9 @@ def _sections(summary: Mapping[str, Any], trials: Sequence[Trial]) -> Iterator[s
         yield from _system(name, figures, systems[name], summary["task"])
     yield from _thresholds(summary)
     unread = {trial.file: trial.reason for trial in trials if trial.verdict == "error"}
-    for what, failures in (("enrolled", summary.get("not_enrolled")), ("read", unread)):
+    damaged = {file: DAMAGE[kind] for file, kind in summary["damaged"].items()}
+    lists = {"enrolled": summary.get("not_enrolled"), "read": unread, "read in full": damaged}
+    for what, failures in lists.items():
         if failures:
             yield f"<h2>Files that could not be {what}: {len(failures):,}</h2>"
             yield _table(["File", "Why"], list(failures.items())[:_MOST_FAILURES])

@@ -1,6 +1,7 @@
 """What an evaluation returns, and the files that it writes."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,12 +20,12 @@ FILES = SCORES, SUMMARY, REPORT, THRESHOLDS = (
 
 
 def check_folder(folder: StrPath, overwrite: bool) -> None:
-    """Makes it, and fails before long work if it cannot take the files."""
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FileAccessError(f"{folder} cannot be a folder: {error.strerror}") from None
-    for name in FILES:
+    """Fail before long work if it cannot take the files."""
+    path = Path(folder).absolute()
+    nearest = next(each for each in (path, *path.parents) if os.path.exists(each))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise FileAccessError(f"{nearest} is not a folder that can be written to")
+    for name in FILES if nearest == path else ():
         check_output(Path(folder, name), overwrite)
 
 
@@ -45,6 +46,7 @@ class Evaluation:
     def write(self, folder: StrPath, *, overwrite: bool = False) -> None:
         """scores.csv, summary.json, report.html and, if any were fitted, thresholds.npz."""
         check_folder(folder, overwrite)
+        os.makedirs(folder, exist_ok=True)
         for name, lines in (
             (SCORES, self._score_lines()),
             (SUMMARY, [json.dumps(self.summary, indent=2, allow_nan=False), "\n"]),

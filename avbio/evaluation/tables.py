@@ -37,6 +37,7 @@ def figure_rows(figures: Mapping[str, Any]) -> Iterator[list[str]]:
 
 
 def markdown(summary: Mapping[str, Any]) -> Iterator[str]:
+    yield from (f"{summary['files']:,} files of {summary['people']:,} people", "")
     for name, figures in summary["systems"].items():
         rows = [list(HEADINGS), *figure_rows(figures)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

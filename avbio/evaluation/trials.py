@@ -22,6 +22,7 @@ class Trial(NamedTuple):
     score: float | None
     reason: str
     group: int = 0  # 1 or 2; 0 if its two people are in different groups
+    damage: str | None = None
     other: str = ""  # the second person, if there is one
     voice_score: float | None = None
     face_score: float | None = None

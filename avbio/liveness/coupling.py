@@ -40,10 +40,9 @@ class Coupling:
     @cached_property
     def voice_alone(self) -> CoupledHMM:
         """The uncoupled model's second stream. Its first scores alike at every offset."""
-        apart = self.coupled.uncouple()
-        return CoupledHMM.from_parameters(
-            apart.initial[1:], [apart.transitions[1][0]], apart.emissions[1:]
-        )
+        both = self.coupled
+        moves = both.own_transitions(both.steady_state())
+        return CoupledHMM.from_parameters(both.initial[1:], moves[1:], both.emissions[1:])
 
     def match(self, pairing: Pairing, lag: int) -> float:
         """The log-likelihood ratio at `lag`, in standard deviations over that at other offsets."""

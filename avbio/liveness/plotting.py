@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from avbio.errors import InputError
 from avbio.files import StrPath, replacing
@@ -128,6 +129,8 @@ def explanation(result: LivenessResult, title: str = "") -> Figure:
     figure, colour = Figure((10, 7.6), dpi=110, facecolor="white"), _COLOURS[result.verdict]
     figure.text(0.07, 0.945, result.verdict.upper(), fontsize=22, weight="bold", color=colour)
     message = textwrap.fill(f"{result.message} {_HINTS.get(result.reason, '')}", 110)
+    drawable = get_font(findfont(FontProperties())).get_charmap()
+    title = "".join(each if ord(each) in drawable else "?" for each in title)
     name = title if len(title) <= 70 else f"{title[:34]}…{title[-34:]}"
     figure.text(0.97, 0.95, name, ha="right", color="#667", parse_math=False, usetex=False)
     figure.text(0.07, 0.925, message, fontsize=11, color=_INK, va="top")

@@ -13,7 +13,7 @@ from avbio.deadlines import check_deadline
 from avbio.errors import AvbioError, FileAccessError, InputError, LimitError, MediaError
 from avbio.files import StrPath, open_file
 from avbio.media.recording import Limits
-from avbio.media.versions import ANY_TAGS
+from avbio.media.versions import ANY_TAGS, OPENS_WITH_OPTIONS
 
 FileSource = StrPath | bytes | bytearray | memoryview | BinaryIO
 
@@ -132,9 +132,10 @@ def decoder_options(limits: Limits) -> dict[str, str]:
 
 def container_in(window: Window, name: str, limits: Limits) -> InputContainer:
     window.seek(0)
+    options = decoder_options(limits) if OPENS_WITH_OPTIONS else {}
     try:
         container: InputContainer = av.open(
-            window, "r", options=decoder_options(limits), container_options=_OPTIONS, **ANY_TAGS
+            window, "r", options=options, container_options=_OPTIONS, **ANY_TAGS
         )
     except av.FFmpegError:
         if window.head(8)[4:] == b"ftyp":

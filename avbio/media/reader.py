@@ -10,13 +10,13 @@ from typing import cast
 import av
 
 from avbio.deadlines import check_deadline
-from avbio.errors import InputError, MediaError
+from avbio.errors import MediaError
 from avbio.media import memory
 from avbio.media.container import FileSource, Window, container_in, describe, open_window
 from avbio.media.decoding import Decoder
 from avbio.media.exif import orientation
 from avbio.media.pixels import Matrix
-from avbio.media.recording import Limits, Picture, Recording, Sound
+from avbio.media.recording import Limits, Picture, Recording, Sound, checked_limits
 from avbio.media.soundtrack import Soundtrack
 from avbio.media.streams import Frames, main_audio, main_video
 from avbio.parallel.ahead import read_ahead
@@ -52,10 +52,8 @@ class Reader:
         limits: Limits | None = None,
         threads: int | None = None,
     ) -> None:
-        if not isinstance(limits, Limits | None):
-            raise InputError(f"limits must be an avbio.Limits; got {limits!r}")
         self.name = describe(source)
-        self.limits = limits or Limits()
+        self.limits = checked_limits(limits)
         self._source, self._dub, self._threads = source, audio, threads
         self._cores = thread_count(threads)
         self._soundtrack = Soundtrack()

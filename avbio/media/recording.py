@@ -39,6 +39,12 @@ class Limits:
             raise LimitError(f"the video is faster than max_frame_rate={self.max_frame_rate:g}")
 
 
+def checked_limits(limits: Limits | None) -> Limits:
+    if not isinstance(limits, Limits | None):
+        raise InputError(f"limits must be an avbio.Limits; got {limits!r}")
+    return limits or Limits()
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Recording:
     """Frames and samples that are already in memory. Both start at time zero.

@@ -18,6 +18,7 @@ from avbio.media.container import FileSource, describe, open_container
 from avbio.media.recording import Limits
 from avbio.media.soundtrack import JITTER_SECONDS
 from avbio.media.streams import Frames, main_audio, main_video, origin
+from avbio.media.timeline import Clock, Timeline
 from avbio.media.versions import PLAIN_RESAMPLER
 
 _SOUND_FORMATS = {".wav": "FLOAT", ".flac": "PCM_24"}
@@ -60,7 +61,8 @@ def write_synced(
         except MediaError:
             raise
         except (av.FFmpegError, ValueError, RuntimeError) as error:
-            raise MediaError(f"{target} cannot hold these streams ({error}); try .mkv") from None
+            hint = "try .mkv or, if the file was joined from parts, .wav"
+            raise MediaError(f"{target} cannot hold these streams ({error}); {hint}") from None
 
 
 def _write_sound(
@@ -70,18 +72,17 @@ def _write_sound(
 
     rate = stream.codec_context.sample_rate
     channels = len(stream.codec_context.layout.channels)
-    start = origin(container) + offset
+    clock = Clock[av.AudioFrame](Timeline(origin(container)))
     resampler = av.AudioResampler("flt", stream.codec_context.layout, rate, **PLAIN_RESAMPLER)
     written = shift = 0
     with (
         open(path, "wb") as file,
         soundfile.SoundFile(file, "w", rate, channels, subtype, format=path.suffix[1:]) as out,
     ):
-        for frame in Frames(container, [stream]):
-            assert isinstance(frame, av.AudioFrame)
-            if frame.time is not None:
-                Limits().check_time(frame.time - start)
-                shift = round((frame.time - start) * rate) - written
+        frames = (each for each in Frames(container, [stream]) if isinstance(each, av.AudioFrame))
+        for frame, seconds in clock.timed((f, f.time, f.samples / rate) for f in frames):
+            Limits().check_time(seconds)
+            shift, frame.pts = round((seconds - offset) * rate) - written, None
             if written and abs(shift) < JITTER_SECONDS * rate:
                 shift = 0
             for first in range(0, shift, _SILENCE_BLOCK):

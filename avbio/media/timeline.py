@@ -1,6 +1,6 @@
 """Turn the timestamps of a file's streams into seconds on one unbroken clock."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 
 Frame = TypeVar("Frame")
@@ -44,6 +44,14 @@ class Clock(Generic[Frame]):
             self._timeline.reached = max(self._timeline.reached, self._expected)
             yield frame, seconds
 
+    def timed(
+        self, frames: Iterable[tuple[Frame, float | None, float]]
+    ) -> Iterator[tuple[Frame, float]]:
+        """For a stream that is read alone."""
+        for each in frames:
+            yield from self.add(*each)
+        yield from self.release()
+
     def _is_stray(self, stamp: float | None, following: float | None) -> bool:
         if stamp is None or following is None or self._previous is None:
             return False
@@ -55,7 +63,9 @@ class Clock(Generic[Frame]):
             return self._expected
         seconds, timeline = stamp - self._origin, self._timeline
         restarted = self._expected > 0 and seconds < self._expected - _RESTART_SECONDS
-        if restarted or seconds > timeline.reached + _JUMP_SECONDS:
+        if self._previous is None:  # a stream that begins late has not jumped
+            self._origin = timeline.origin
+        elif restarted or seconds > timeline.reached + _JUMP_SECONDS:
             is_first = self._origin == timeline.origin  # of the streams, to meet this break
             if is_first or abs(stamp - timeline.origin - self._expected) > _SAME_BREAK_SECONDS:
                 timeline.origin = stamp - self._expected

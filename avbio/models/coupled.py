@@ -220,6 +220,10 @@ class CoupledHMM(Storable):
         )
         return SteadyState(chain.split(marginals), used or max_iterations, bool(used))
 
+    def own_transitions(self, steady: SteadyState) -> list[Floats]:
+        """Each stream's (S_i, S_i) matrix, with the other streams averaged out."""
+        return self.lattice.chain.own_transitions(np.concatenate(steady.probabilities))
+
     def uncouple(self) -> "CoupledHMM":
         """The same emissions, with each stream's transitions averaged over the other streams'
         steady state (the paper's equation 7). Warns if that state does not converge."""
@@ -227,7 +231,7 @@ class CoupledHMM(Storable):
         if not steady.converged:
             message = "the steady state did not converge, so its average over time was used"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        own = self.lattice.chain.own_transitions(np.concatenate(steady.probabilities))
+        own = self.own_transitions(steady)
         twin = CoupledHMM(self.n_states, self.n_components)
         twin._lattice = Lattice(self.initial, _ignoring_other_streams(own), self.emissions)
         return twin
@@ -339,9 +343,8 @@ class IndependentHMM(CoupledHMM):
         on_iteration: OnIteration | None = None,
     ) -> "IndependentHMM":
         data = _checked_recordings(recordings, self.lattice.dimensions)
-        chain = self.lattice.chain
         iterations = self.n_iterations if n_iterations is None else n_iterations
-        own = chain.own_transitions(np.concatenate(self.steady_state().probabilities))
+        own = self.own_transitions(self.steady_state())
         alone = []
         for i, moves in enumerate(own):
             stream = CoupledHMM.from_parameters([self.initial[i]], [moves], [self.emissions[i]])

@@ -2,14 +2,15 @@
 
 import os
 import pickle
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import closing
 from functools import cached_property
+from queue import SimpleQueue
 from typing import Any, Protocol
 
 from avbio.errors import InputError, WorkerError
-from avbio.parallel.threads import Item, Outcome, ordered_map, submitted, thread_count
+from avbio.parallel.threads import Item, Outcome, ordered_map, thread_count
 
 # Calls under way. It is enough that one long recording does not leave the other workers idle.
 _AHEAD = 512
@@ -58,30 +59,57 @@ def _is_dask(executor: Any) -> bool:
     return hasattr(executor, "scatter")
 
 
+def check_workers(workers: int | None, executor: object) -> int:
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"executor must be an Executor or a Dask client; got {executor!r}")
+    return thread_count(workers, "workers")
+
+
 def kept(executor: Any, value: Item) -> Item:
     """A stand-in for a value that many calls take. Dask then sends it once, and, unlike scattered
     data, makes it again if its worker dies."""
     return executor.submit(_same, value, pure=False) if _is_dask(executor) else value
 
 
+def _unheeded(index: int, outcome: object) -> None:
+    pass
+
+
 def on_executor(
     function: Callable[[Item], Outcome],
-    items: Iterable[Item],
+    items: Sequence[Item],
     executor: Any,
     if_lost: Callable[[Item, WorkerError], Outcome] | None = None,
+    on_ready: Callable[[int, Outcome], object] = _unheeded,
 ) -> Iterator[Outcome]:
-    """Like `map`. `if_lost` gives the outcome of an item that killed its worker."""
-    if not hasattr(executor, "submit"):
-        raise InputError(f"executor must be an Executor or a Dask client; got {executor!r}")
+    """Like `map`. `if_lost` gives the outcome of an item that killed its worker. `on_ready` gets
+    each item's index and outcome as soon as it is known, in whatever order."""
+    check_workers(None, executor)
     options = {"pure": False} if _is_dask(executor) else {}
-    shared = kept(executor, function) if _is_dask(executor) else _Shared(function)
-    calls = submitted(lambda item: executor.submit(_call, shared, item, **options), items, _AHEAD)
+    ready: SimpleQueue[int] = SimpleQueue()
+    futures: dict[int, Any] = {}
+    known: dict[int, Outcome] = {}
     try:
-        with closing(calls):
-            for item, future in calls:
-                yield _outcome(item, future, if_lost)
+        shared = kept(executor, function) if _is_dask(executor) else _Shared(function)
+        for wanted in range(len(items)):
+            for index in range(
+                wanted + len(futures) + len(known), min(wanted + _AHEAD, len(items))
+            ):
+                try:
+                    futures[index] = executor.submit(_call, shared, items[index], **options)
+                except RuntimeError as error:  # it has been shut down
+                    raise BrokenExecutor(error) from None
+                futures[index].add_done_callback(lambda _, index=index: ready.put(index))
+            while wanted not in known:
+                index = ready.get()
+                known[index] = _outcome(items[index], futures.pop(index), if_lost)
+                on_ready(index, known[index])
+            yield known.pop(wanted)
     except (BrokenExecutor, CancelledError) as error:
         raise WorkerError(f"the executor stopped working: {error!r}") from error
+    finally:
+        for future in futures.values():
+            future.cancel()
 
 
 def _outcome(
@@ -118,21 +146,22 @@ def on_processes(
     executor: Executor | None,
     if_lost: Callable[[Item, WorkerError], Outcome] | None = None,
     portable: bool = True,
+    on_ready: Callable[[int, Outcome], object] = _unheeded,
 ) -> Generator[Outcome, None, None]:
     """On the executor if there is one, and otherwise on a process a core.
 
-    portable: false if `function` holds a caller's function, which a new process cannot be relied
-    on to import. Threads then do the work.
+    portable: false if the work cannot be sent to a new process, as a caller's function or a pipe
+    cannot. Threads then do it.
     """
-    size = min(thread_count(workers), len(items))
-    if executor is not None or size <= 1 or not portable:
-        yield from (
-            ordered_map(function, items, workers)
-            if executor is None
-            else on_executor(function, items, executor, if_lost)
-        )
-        return
-    from avbio.parallel.processes import ProcessPool
+    size = min(check_workers(workers, executor), len(items))
+    if executor is not None:
+        yield from on_executor(function, items, executor, if_lost, on_ready)
+    elif size > 1 and portable:
+        from avbio.parallel.processes import ProcessPool
 
-    with closing(ProcessPool(size)) as pool:
-        yield from on_executor(function, items, pool, if_lost)
+        with closing(ProcessPool(size)) as pool:
+            yield from on_executor(function, items, pool, if_lost, on_ready)
+    else:
+        for index, outcome in enumerate(ordered_map(function, items, workers)):
+            on_ready(index, outcome)
+            yield outcome

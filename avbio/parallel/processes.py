@@ -34,10 +34,16 @@ _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve;
 def serve() -> None:
     """Answer calls from standard input until the parent closes it, or dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    with suppress(EOFError, BrokenPipeError), os.fdopen(os.dup(1), "wb") as answers:
-        os.dup2(2, 1)  # so that nothing printed can pass for an answer
+    with (
+        suppress(EOFError, BrokenPipeError),
+        os.fdopen(os.dup(0), "rb") as requests,
+        os.fdopen(os.dup(1), "wb") as answers,
+    ):
+        # So that nothing else reads a request, and nothing printed passes for an answer.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
         while True:
-            request = pickle.load(sys.stdin.buffer)
+            request = pickle.load(requests)
             try:
                 function, arguments = pickle.loads(request)
                 answer: tuple[Any, Exception | None] = function(*arguments), None

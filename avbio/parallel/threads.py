@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
@@ -13,31 +13,14 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-def thread_count(threads: int | None) -> int:
+def thread_count(threads: int | None, name: str = "threads") -> int:
     """`threads`, or the number of cores that this process may use."""
     if threads is None:
         affinity = getattr(os, "sched_getaffinity", None)
         return len(affinity(0)) if affinity else os.cpu_count() or 1
     if not isinstance(threads, int) or threads < 1:
-        raise InputError(f"threads must be a whole number from 1 up, or None; got {threads!r}")
+        raise InputError(f"{name} must be a whole number from 1 up, or None; got {threads!r}")
     return threads
-
-
-def submitted(
-    submit: Callable[[Item], "Future[Outcome]"], items: Iterable[Item], ahead: int
-) -> Generator[tuple[Item, "Future[Outcome]"], None, None]:
-    """Each item with its future, in order. At most `ahead` more are under way, to bound memory."""
-    pending: deque[tuple[Item, Future[Outcome]]] = deque()
-    try:
-        for item in items:
-            pending.append((item, submit(item)))
-            if len(pending) > ahead:
-                yield pending.popleft()
-        while pending:
-            yield pending.popleft()
-    finally:
-        for _, future in pending:
-            future.cancel()
 
 
 def ordered_map(
@@ -55,13 +38,15 @@ def ordered_map(
         yield from map(function, items)
         return
     pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[Outcome]] = deque()  # kept short, to bound memory
     try:
-        # A copy of the context carries the caller's deadline.
-        calls = submitted(
-            lambda item: pool.submit(copy_context().run, function, item), items, 2 * workers
-        )
-        for _, future in calls:
-            yield future.result()
+        for item in items:
+            # A copy of the context carries the caller's deadline.
+            pending.append(pool.submit(copy_context().run, function, item))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         on_exit()
         pool.shutdown(cancel_futures=True)

@@ -1,6 +1,10 @@
 import csv
+import json
 import os
 import signal
+import subprocess
+import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
@@ -47,6 +51,39 @@ def test_recordings_in_memory_and_whole_results():
     ]
 
 
+def test_a_pipe_among_the_files_is_read():
+    command = [sys.executable, "-m", "avbio", "check", "/dev/stdin", DEMO]
+    ran = subprocess.run(command, input=DEMO.read_bytes(), capture_output=True, timeout=60)
+    assert (ran.returncode, ran.stdout.count(b": live")) == (0, 2)
+
+
+def test_a_slow_file_holds_back_no_line_of_the_others(folder):
+    class FirstIsSlow(ThreadPoolExecutor):
+        def submit(self, call, job, entry):
+            wait = 30 if entry.name == NAMES[0] else 0
+            return super().submit(lambda: (others_done.wait(wait), call(job, entry))[1])
+
+    others_done = threading.Event()
+    with FirstIsSlow(2) as pool:
+        checked = avbio.check_many(
+            NAMES[:3],
+            executor=pool,
+            output="out.jsonl",
+            progress=lambda _, done, __: done == 2 and others_done.set(),
+        )
+    with open("out.jsonl") as lines:
+        assert [json.loads(line)["file"] for line in lines] == [*NAMES[1:3], NAMES[0]]
+    assert [each.file for each in checked] == NAMES[:3]
+
+
+@pytest.mark.parametrize("wrong", [{"workers": 0}, {"limits": 3}, {"phrase": ""}, {"executor": 1}])
+def test_a_wrong_setting_raises_before_the_output_is_replaced(tmp_path, wrong):
+    (tmp_path / "out.csv").write_text("earlier")
+    with pytest.raises(avbio.InputError):
+        avbio.check_many(DEMO, output=tmp_path / "out.csv", overwrite=True, **wrong)
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
 def test_a_worker_that_dies_costs_one_file(folder):
     others = set(psutil.Process().children())
 
@@ -84,6 +121,9 @@ def test_an_interrupted_batch_goes_on_where_it_stopped(folder, output, monkeypat
     monkeypatch.setattr("avbio.batches.checking.check_liveness", counted)
     assert avbio.check_many(folder, output=output, resume=True, workers=1) == whole
     assert redone == [NAMES[0], *NAMES[3:]]
+    os.utime(NAMES[0], (1, 1))
+    avbio.check_many(os.getcwd(), output=output, resume=True, workers=1)
+    assert redone[4:] == [NAMES[0], NAMES[5]]
     with open(output, newline="", encoding="utf-8") as file:
         assert len(list(csv.DictReader(file) if "CSV" in output else file)) == len(NAMES)
 

@@ -43,6 +43,17 @@ def opened(monkeypatch):
     return counts
 
 
+def test_a_dub_is_never_the_clips_own_sound_in_step(clips, tmp_path):
+    for name, source in (("a/1", 0), ("a/copy", 0), ("b/1", 4), ("c/1", 0)):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).symlink_to(clips / FORMULA / f"{source}.mkv")
+    trials = avbio.evaluate_liveness(tmp_path, workers=1).trials
+    assert [(t.kind, t.file, t.against, t.verdict) for t in trials if t.against] == [
+        ("dub by another person", "b/1", "c/1", "spoof"),
+        ("dub by another person", "c/1", "b/1", "spoof"),
+    ]
+
+
 def tags_and_text(path):
     parser, tags, texts = HTMLParser(), [], []
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
@@ -149,6 +160,7 @@ def test_a_fitted_threshold_holds_the_rate_and_easy_attacks_cannot_open_the_door
     assert 0.002 < avbio.metrics.false_accept_rate(rng.normal(3, 1, 100_000), threshold) < 0.01
     assert dial.fit(dub_trials(rng.normal(-30, 1, 4000)))(0.01) == pytest.approx(own(0.1), abs=0.1)
     assert dial.fit(dub_trials([1, 2, 3])) is None
+    assert dial.fit(dub_trials([-5] * 194 + [1] * 6))(0.029) > 1
 
 
 def test_check_and_verify_use_fitted_thresholds_and_only_with_their_model(cli, tmp_path):

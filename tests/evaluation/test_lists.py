@@ -48,6 +48,7 @@ def test_a_list_as_people_save_it_reads_as_a_clean_one(read, text):
         ("a/3.mp4,dub,,y", '"person" cell is empty'),
         ("a/3.mp4,1,x,y", "label '1' is unclear"),
         ("a/3.mp4,genuin,x,y", "label 'genuin' is unclear"),
+        ("a/3.mp4,real video,x,y", "is unclear"),
         ("a/3.mp4,dub,Lee, Ana,y", "more cells than the header"),
         ('a/3.mp4,dub,"x,y\na/3.mp4,dub,x,y', "quotation mark"),
         ("a/1.mp4,dub,x,y", "already on line 2"),
@@ -62,6 +63,17 @@ def test_a_bad_row_is_named_by_its_line(read, row, message):
 def test_a_list_without_its_columns_says_which(read):
     with pytest.raises(avbio.InputError, match="'file' and 'person'"):
         read("file,who\na/1.mp4,x\n", "identity")
+
+
+def test_a_folders_people_are_its_sub_folders_and_never_labels(tmp_path):
+    for name in ("ana/day 1/a.mp4", "ana/day 2/a.mp4", "bea.mp4", "spoof/a.mp4"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    with pytest.raises(avbio.InputError, match="'spoof'; give a CSV list"):
+        read_entries(tmp_path, "liveness")
+    (tmp_path / "spoof/a.mp4").unlink()
+    assert [e.person for e in read_entries(tmp_path, "identity")] == ["ana", "ana", "bea.mp4"]
+    assert read_entries(tmp_path, "identity", 2)[1].person == "ana/day 2"
 
 
 def test_twins_come_from_a_column_a_file_or_pairs(read, tmp_path):

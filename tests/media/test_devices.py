@@ -136,9 +136,7 @@ def test_a_face_is_followed_through_a_change_of_size():
 def test_ten_bit_hdr_is_judged_as_ordinary_video():
     power = (100 / 10_000 * (demo_frames() / 255) ** 2.4) ** 0.1593  # the PQ curve, from 100 nits
     curved = 255 * ((0.8359 + 18.8516 * power) / (1 + 18.6875 * power)) ** 78.8438
-    data = encode(
-        curved.round().astype("u1"), demo_samples(), video_codec="ffv1", pixels="yuv420p10le"
-    )
+    data = encode(curved.round().astype("u1"), demo_samples(), pixels="yuv420p10le")
     result = avbio.check_liveness(data)
     assert result
     assert result.offset == pytest.approx(avbio.check_liveness(DEMO).offset, abs=0.02)
@@ -173,11 +171,8 @@ def test_cover_art_and_spare_tracks_are_passed_over():
             for c in opened
             for s in c.streams
         }
-        try:
-            for copy in list(copies.values())[2:]:
-                copy.disposition = kinds.default
-        except AttributeError:
-            pytest.skip("this PyAV cannot mark a track as the default")
+        for copy in list(copies.values())[2:]:
+            copy.disposition = kinds.default.value
         for container in opened:
             for packet in (each for each in container.demux() if each.size):
                 packet.stream = copies[id(container), packet.stream.index]
@@ -236,3 +231,17 @@ def test_a_file_that_fails_while_it_is_read_says_so(capfd):
     with pytest.raises(avbio.FileAccessError, match="the disk is gone"):
         avbio.check_liveness(Failing(DEMO.read_bytes()))
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(("picture_start", "sound_start"), [(0, 90), (90, 0)])
+def test_streams_that_never_overlap_are_not_brought_together(picture_start, sound_start):
+    times = picture_start + np.arange(len(demo_frames())) / FPS
+    data = encode(demo_frames(), demo_samples(), times=times, sound_start=sound_start)
+    assert avbio.check_liveness(data).verdict == "undecided"
+
+
+def test_a_joined_files_corrected_sound_keeps_every_part(tmp_path):
+    part = broadcast(*flash_and_click(1), 1)
+    avbio.write_synced(3 * part, tmp_path / "out.wav", 0.1)
+    with Reader(tmp_path / "out.wav") as reader:
+        assert reader.sound().seconds == pytest.approx(6.2, abs=0.3)

@@ -60,9 +60,9 @@ def test_pixels_are_made_square_and_deep_colour_is_read():
     frames, samples = flash_and_click(1)
     data = encode(frames, samples, container="mp4", audio_codec="aac", aspect=Fraction(2))
     assert read(data)[1].shape[1:] == (32, 96)
-    assert click_after_flash(
-        encode(frames, samples, video_codec="ffv1", pixels="yuv420p10le")
-    ) == pytest.approx(0, abs=0.002)
+    assert click_after_flash(encode(frames, samples, pixels="yuv420p10le")) == pytest.approx(
+        0, abs=0.002
+    )
 
 
 @pytest.mark.parametrize("gains", [(1, 1), (0, 1), (1, -1)])
