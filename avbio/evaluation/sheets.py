@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -19,7 +20,7 @@ Record = tuple[int, list[str]]  # a row's first line, and its cells
 
 def folded(text: str) -> str:
     """Without differences of case, spacing, hyphens and underscores."""
-    return " ".join(re.split(r"[\s_-]+", text.casefold())).strip()
+    return " ".join(re.split(r"[\s_-]+", unicodedata.normalize("NFKC", text).casefold())).strip()
 
 
 @dataclass(frozen=True)

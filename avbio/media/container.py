@@ -24,6 +24,8 @@ _FORMATS = (
     "mjpeg,jpeg_pipe,png_pipe,apng,webp_pipe,bmp_pipe,tiff_pipe,pgm_pipe,ppm_pipe"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+# FFmpeg otherwise searches a WAV file at length for surround sound in disguise, in tiny packets.
+_WAVE_OPTIONS = _OPTIONS | {"max_probe_packets": "1", "max_size": "32768"}
 _LEAST_PIXEL_BOUND = 8192 * 4320
 # A pipe cannot be read twice, so it is held in memory.
 MAX_PIPED_BYTES = 1 << 32
@@ -132,10 +134,15 @@ def decoder_options(limits: Limits) -> dict[str, str]:
 
 def container_in(window: Window, name: str, limits: Limits) -> InputContainer:
     window.seek(0)
+    is_wave = window.head(12)[8:] == b"WAVE"
     options = decoder_options(limits) if OPENS_WITH_OPTIONS else {}
     try:
         container: InputContainer = av.open(
-            window, "r", options=options, container_options=_OPTIONS, **ANY_TAGS
+            window,
+            "r",
+            options=options,
+            container_options=_WAVE_OPTIONS if is_wave else _OPTIONS,
+            **ANY_TAGS,
         )
     except av.FFmpegError:
         if window.head(8)[4:] == b"ftyp":
