@@ -116,11 +116,6 @@ def print_times(path, file):
             lambda: few.identify(file)[0],
         ),
         (
-            "`verify`, beside `check_liveness`",
-            lambda: few.verify("owner", file),
-            lambda: avbio.check_liveness(file),
-        ),
-        (
             "The reuse check, beside `verify`",
             lambda: reuse_check(few),
             lambda: few.verify("owner", file),

@@ -17,6 +17,7 @@ from clips import DEMO, FPS, RATE, demo_frames, demo_samples
 from selenium import webdriver
 from selenium.webdriver.support.ui import WebDriverWait
 
+pytestmark = pytest.mark.filterwarnings("ignore:The opentelemetry:DeprecationWarning")  # FastAPI's
 APP = Path(__file__).parent.parent / "examples/webapp/app.py"
 FLAGS = (
     "--headless --no-sandbox --disable-gpu --disable-dev-shm-usage --no-first-run "

@@ -1,20 +1,25 @@
 """Check each of many recordings, so that a bad one costs only itself."""
 
-import hashlib
 import itertools
 import logging
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
+from avbio.batches.entries import (
+    Entry,
+    can_move,
+    contents,
+    file_stamp,
+    hashed,
+    listed,
+    portable_source,
+)
 from avbio.batches.journal import Journal, journal
 from avbio.batches.result import Checked
 from avbio.deadlines import checked_timeout
-from avbio.errors import AvbioError, InputError
+from avbio.errors import AvbioError
 from avbio.files import StrPath
-from avbio.folders import recordings_below
 from avbio.liveness.api import (
     ModelChoice,
     check_liveness,
@@ -24,8 +29,7 @@ from avbio.liveness.api import (
     portable,
 )
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
-from avbio.media import Limits, Recording, Source, sources_in
-from avbio.media.container import FileSource, open_binary
+from avbio.media import Limits, Source
 from avbio.media.recording import checked_limits
 from avbio.models.calibration import checked_rate
 from avbio.models.fitted import FittedThresholds, ThresholdsChoice, load_thresholds
@@ -34,65 +38,6 @@ from avbio.phrases.listening import Listener, RecogniserChoice
 from avbio.progress import Progress, no_progress
 
 logger = logging.getLogger(__name__)
-
-
-class Entry(NamedTuple):
-    name: str
-    source: Source  # a path is absolute, since a worker may have another working folder
-
-
-def _contents(source: FileSource) -> bytes:
-    with open_binary(source) as file:
-        return file.read()
-
-
-def _portable_source(source: Source) -> Source:
-    if isinstance(source, str | os.PathLike):
-        return os.path.join(os.getcwd(), source)
-    if isinstance(source, bytes | Recording):
-        return source
-    return _contents(source)
-
-
-def _can_move(source: Source) -> bool:
-    """Whether another process can read it: not a pipe, nor frames from a generator."""
-    if isinstance(source, str):
-        own = source.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
-        return not own and (os.path.isfile(source) or not os.path.exists(source))
-    return not isinstance(source, Recording) or not isinstance(source.frames, Iterator)
-
-
-def listed(recordings: Source | Iterable[Source]) -> list[Entry]:
-    """Folders are searched. A recording that is not a path is named by its place, as "#3"."""
-    entries: list[Entry] = []
-    for source in sources_in(recordings):
-        if not isinstance(source, str | os.PathLike):
-            entries.append(Entry(f"#{len(entries)}", _portable_source(source)))
-        elif not (paths := recordings_below(source) if os.path.isdir(source) else [source]):
-            raise InputError(f"{source} holds no recordings")
-        else:
-            entries += [Entry(os.fspath(path), _portable_source(path)) for path in paths]
-    return entries
-
-
-def _hashed(*values: object) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
-
-
-def _real(path: str) -> str:
-    return path if "\0" in path else os.path.realpath(path)
-
-
-def _file_stamp(source: Source | None) -> str:
-    """Hashes of where it is, and of its state. Arrays and pipes never pass for an earlier run's."""
-    if isinstance(source, str) and _can_move(source):
-        with suppress(OSError, ValueError):
-            status = os.stat(source)
-            return f"{_hashed(_real(source))}-{_hashed(status.st_size, status.st_mtime_ns)}"
-    if isinstance(source, bytes | None):
-        return f"{_hashed(hashlib.sha256(source or b'').digest())}-0"
-    place = _real(source) if isinstance(source, str) else os.urandom(8)
-    return f"{_hashed(place)}-{os.urandom(8).hex()}"
 
 
 @dataclass(frozen=True)
@@ -128,9 +73,9 @@ class Job:
         if phrase is not None:
             load_learned_model(model, "checking a phrase")
             Listener.of(phrase, recogniser)
-        dub = None if audio is None else _portable_source(audio)
-        if isinstance(dub, str) and not _can_move(dub):
-            dub = _contents(dub)
+        dub = None if audio is None else portable_source(audio)
+        if isinstance(dub, str) and not can_move(dub):
+            dub = contents(dub)
         return cls(
             model,
             dub,
@@ -146,7 +91,7 @@ class Job:
         fitted = [curve.scores.tolist() for curve in self.thresholds.curves.values()]
         model = load_model(self.model).name
         hearing = getattr(self.recogniser, "__qualname__", None) or str(self.recogniser)
-        return _hashed(model, _file_stamp(self.audio), self.phrase, hearing, self.rate, fitted)
+        return hashed(model, file_stamp(self.audio), self.phrase, hearing, self.rate, fitted)
 
     def __call__(self, entry: Entry) -> Checked:
         try:
@@ -189,7 +134,7 @@ def check_each(
     stamps, done = [""] * len(entries), {}
     if written:
         settings = job.stamp()
-        stamps = [f"{settings}-{_file_stamp(entry.source)}" for entry in entries]
+        stamps = [f"{settings}-{file_stamp(entry.source)}" for entry in entries]
         done = written.start(settings, stamps)
     waiting = [place for place, stamp in enumerate(stamps) if stamp not in done]
     counts = itertools.count(len(entries) - len(waiting))
@@ -202,10 +147,10 @@ def check_each(
     if len(waiting) == 1 and executor is None:
         job = replace(job, threads=workers)
     work = [entries[place] for place in waiting]
-    can_move = not callable(job.recogniser) and all(_can_move(entry.source) for entry in work)
+    movable = not callable(job.recogniser) and all(can_move(entry.source) for entry in work)
     progress("Checking", next(counts), len(entries))
     with closing(
-        on_processes(job, work, workers, executor, _failed, can_move, on_ready)
+        on_processes(job, work, workers, executor, _failed, movable, on_ready)
     ) as outcomes:
         for entry, stamp in zip(entries, stamps, strict=True):
             yield (

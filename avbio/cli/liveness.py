@@ -10,7 +10,8 @@ import click
 import numpy as np
 
 import avbio
-from avbio.batches.checking import Job, check_each, listed
+from avbio.batches.checking import Job, check_each
+from avbio.batches.entries import listed
 from avbio.batches.journal import CSV_HEADER, journal, line_of
 from avbio.batches.result import Checked
 from avbio.cli import options

@@ -56,6 +56,11 @@ class _Follower:
         self.run.poses.append(self.pose)
         self.run.crops += self._patch[LOWER_FACE].tobytes()
 
+    @property
+    def is_suspect(self) -> bool:
+        """Doubtful at first, and not seen again when it was looked for."""
+        return not self.sure and len(self.run.portraits) == 1 and self._checked > self._confirmed
+
     def rescale(self, factor: float) -> None:
         corner = 0.5 + 0.5j
         self.pose = Pose((self.pose.centre + corner) * factor - corner, self.pose.axis * factor)
@@ -155,10 +160,16 @@ class _Tracker:
         return any(pose.overlaps(follower.pose) for follower in self._followers)
 
     def _adopt(self, picture: Picture, rough: Pose) -> bool:
-        settled = None if self._is_taken(rough) else settle(picture.grey, rough)
-        if settled is None:
+        holders = [each for each in self._followers if not each.is_suspect]
+        if any(rough.overlaps(each.pose) for each in holders):
+            return False
+        if (settled := settle(picture.grey, rough)) is None:
             return False
         pose, votes = settled
+        if votes >= SURE_VOTES:  # a false find on hair or a collar must not keep the face out
+            self._followers = [
+                each for each in self._followers if each in holders or not pose.overlaps(each.pose)
+            ]
         doubtful = votes < SURE_VOTES and self._has_sure_face(RIVAL_WIDTH * pose.width)
         if doubtful or pose.width < _SMALLEST_FACE_PIXELS or self._is_taken(pose):
             return False

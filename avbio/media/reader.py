@@ -96,6 +96,7 @@ class Reader:
         finally:
             self._damage = self.damage
             self._video = self._audio = self._decoder = None
+            self._soundtrack = Soundtrack()
             traceback.clear_frames(trace)
 
     @property

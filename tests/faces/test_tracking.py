@@ -4,7 +4,7 @@ import pytest
 from clips import SPEAKER_LEFT, demo_frames
 
 import avbio
-from avbio.faces import track_faces
+from avbio.faces import track_faces, tracking
 from avbio.faces.repeats import fresh_frames
 from avbio.media import Picture
 
@@ -32,6 +32,16 @@ def test_both_faces_of_the_bundled_clip_are_followed_throughout():
     tracks = track(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in demo_frames())
     assert sorted(bool(t.boxes[:, 0].mean() > SPEAKER_LEFT) for t in tracks) == [False, True]
     assert min(len(t.times) for t in tracks) > 0.9 * len(demo_frames())
+
+
+def test_a_false_find_on_the_collar_gives_way_to_the_face(monkeypatch):
+    pose, _ = tracking.settle(placed(), tracking.scan(placed())[0])
+    finds = [(pose.moved(0.45j, -0.6), 6)]
+    settle = tracking.settle
+    monkeypatch.setattr(tracking, "settle", lambda *seen: finds.pop() if finds else settle(*seen))
+    (face,) = track([placed()] * 75)
+    assert face.times[0] < 1
+    assert face.boxes[-1, 2] == pytest.approx(pose.width, rel=0.15)
 
 
 def test_the_crop_holds_steady_while_the_face_moves():
