@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from clips import DEMO, FPS, demo_frames, demo_samples, recording
+from clips import DEMO, FPS, RATE, SPEAKER_LEFT, demo_frames, demo_samples, encode, recording
 from people import EARLY, LATE, video
 
 import avbio
@@ -30,24 +30,26 @@ def python(code, *arguments, **options):
 
 
 @posix_only
-def test_eight_threads_agree_and_nothing_grows():
-    model, process, data = avbio.load_model(), psutil.Process(), DEMO.read_bytes()
-    sources = [DEMO, data, data[:900]]
+def test_eight_threads_agree_and_nothing_grows(tmp_path):
+    frames, samples = demo_frames()[4 * FPS : 7 * FPS, :, SPEAKER_LEFT:], demo_samples()[4 * RATE :]
+    data = encode(frames, samples[: 3 * RATE], container="mp4", audio_codec="aac")
+    (tmp_path / "clip").write_bytes(data)
+    model, process, sources = avbio.load_model(), psutil.Process(), [tmp_path / "clip", data]
 
     def outcome(number):
-        try:
-            return avbio.check_liveness(sources[number % 8 // 3], model=model).to_dict()
-        except avbio.MediaError as error:
-            return str(error)
+        with pytest.raises(avbio.MediaError):
+            avbio.check_liveness(data[:900])
+        return avbio.check_liveness(sources[number % 2], model=model)
 
     def held():
         return process.memory_info().rss, process.num_fds(), process.num_threads()
 
-    expected = [outcome(number) for number in range(8)]
+    expected = outcome(0)
+    assert expected
     with ThreadPoolExecutor(8) as pool:
 
         def run(count):
-            assert all(pool.map(lambda n: outcome(n) == expected[n % 8], range(count)))
+            assert all(pool.map(lambda n: outcome(n) == expected, range(count)))
             gc.collect()
             return held()
 
