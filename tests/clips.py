@@ -105,7 +105,9 @@ def encode(
                 codec.sample_aspect_ratio = aspect
         if samples is not None:
             layout = "mono" if samples.ndim == 1 else "stereo"
-            audio = out.add_stream(audio_codec, rate, layout=layout)
+            # PyAV 19's default AAC coder never returns from a click in silence.
+            options = {"aac_coder": "fast"} if audio_codec == "aac" else {}
+            audio = out.add_stream(audio_codec, rate, options, layout=layout)
             for first in range(0, len(samples), 1024):
                 values = samples[first : first + 1024].astype("f4").reshape(1, -1)
                 frame = av.AudioFrame.from_ndarray(values, "flt", layout)
