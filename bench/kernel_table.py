@@ -57,5 +57,5 @@ def row(work, target, ours, peers, check, operations=None):
         if operations:
             shares.append(f"{100 * operations / own / peak(_native.level):.0f}%")
     _native.level = LEVELS[0]
-    cells = work, f"{name}, {1000 * theirs:.3g} ms", target, *ratios, ", ".join(shares) or "-"
+    cells = work, f"{name}, {1000 * theirs:,.1f} ms", target, *ratios, ", ".join(shares) or "-"
     print(f"| {' | '.join(map(str, cells))} |", flush=True)

@@ -27,13 +27,23 @@ def on_one_core(paths):
 
 
 def main(data):
-    paths, cores = sorted((data / "talking/open").glob("*/*/*"))[:CLIPS], os.sched_getaffinity(0)
-    runs = {"One core": on_one_core(paths), f"{len(cores)} processes": timed(paths)}
-    size = {"n_workers": len(cores), "threads_per_worker": 1}
+    """The three take turns, a third of the clips at a time, so that a busy minute slows all."""
+    paths, cores = (
+        sorted((data / "talking/open").glob("*/*/*"))[:CLIPS],
+        len(os.sched_getaffinity(0)),
+    )
+    size = {"n_workers": cores, "threads_per_worker": 1}
     with LocalCluster(**size, host="127.0.0.1", dashboard_address=None) as own, Client(own) as dask:
-        runs[f"Dask, {len(cores)} workers"] = timed(paths, executor=dask)
-    expected, serial = runs["One core"]
+        ways = {
+            "One core": on_one_core,
+            f"{cores} processes": timed,
+            f"Dask, {cores} workers": lambda some: timed(some, executor=dask),
+        }
+        turns = [[run(paths[first::3]) for run in ways.values()] for first in range(3)]
     print(f"| {len(paths)} clips | Time | Throughput | Equal results |\n|---|---|---|---|")
-    for name, (results, seconds) in runs.items():
-        equal = sum(a == b for a, b in zip(results, expected, strict=True))
+    for place, name in enumerate(ways):
+        serial, seconds = (sum(turn[way][1] for turn in turns) for way in (0, place))
+        equal = sum(
+            a == b for turn in turns for a, b in zip(turn[0][0], turn[place][0], strict=True)
+        )
         print(f"| {name} | {seconds:.1f} s | {serial / seconds:.2f} | {equal} |")
