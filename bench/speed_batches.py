@@ -26,20 +26,17 @@ def on_one_core(paths):
             os.sched_setaffinity(int(thread), cores)
 
 
-def main(data):
-    """The three take turns, a third of the clips at a time, so that a busy minute slows all."""
-    paths, cores = (
-        sorted((data / "talking/open").glob("*/*/*"))[:CLIPS],
-        len(os.sched_getaffinity(0)),
-    )
-    size = {"n_workers": cores, "threads_per_worker": 1}
+def on_dask(paths):
+    size = {"n_workers": len(os.sched_getaffinity(0)), "threads_per_worker": 1}
     with LocalCluster(**size, host="127.0.0.1", dashboard_address=None) as own, Client(own) as dask:
-        ways = {
-            "One core": on_one_core,
-            f"{cores} processes": timed,
-            f"Dask, {cores} workers": lambda some: timed(some, executor=dask),
-        }
-        turns = [[run(paths[first::3]) for run in ways.values()] for first in range(3)]
+        return timed(paths, executor=dask)
+
+
+def main(data):
+    """The three take turns, half of the clips at a time, so that a busy minute slows all."""
+    paths = sorted((data / "talking/open").glob("*/*/*"))[:CLIPS]
+    ways = {"One core": on_one_core, "A process a core": timed, "A Dask worker a core": on_dask}
+    turns = [[run(paths[first::2]) for run in ways.values()] for first in range(2)]
     print(f"| {len(paths)} clips | Time | Throughput | Equal results |\n|---|---|---|---|")
     for place, name in enumerate(ways):
         serial, seconds = (sum(turn[way][1] for turn in turns) for way in (0, place))

@@ -1,7 +1,7 @@
 """Matrix products on the caller's thread.
 
 BLAS rounds differently at each thread count, and its idle threads spin on cores that the decoder
-needs. So whatever a verdict rests on is multiplied here.
+needs. So whatever a score rests on is multiplied here.
 """
 
 from typing import Any

@@ -72,12 +72,14 @@ class Soundprint:
         slots, probe = _signs(stored), self._projections
         slots *= (slots.max(axis=1, keepdims=True, initial=-1) > 0) / np.float32(math.sqrt(_BITS))
         phases = _SLOT_FRAMES // _PROBE_EVERY
-        columns = np.ascontiguousarray(slots.T)
+        # A last column takes chance off each agreement, unless either side is a pause.
+        slots = np.column_stack([slots, slots[:, 0] != 0])
+        probe = np.column_stack([probe, probe.any(axis=1) * np.float32(-_CHANCE_AGREEMENT)])
         runs, best = np.zeros((phases, len(slots) + 1), np.float32), 0.0
         for first in range(0, len(probe) - phases + 1, phases):
-            agreement = matmul(probe[first : first + phases], columns)
-            agreement -= np.float32(_CHANCE_AGREEMENT) * (agreement != 0)  # a pause costs nothing
-            runs[:, 1:] = np.maximum(runs[:, :-1] + agreement, 0)
+            agreement = probe[first : first + phases] @ slots.T  # BLAS suits so wide a product
+            agreement += runs[:, :-1]
+            np.maximum(agreement, 0, out=runs[:, 1:])
             best = max(best, float(runs.max()))
         return best
 
