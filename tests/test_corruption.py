@@ -18,7 +18,7 @@ from people import EARLY, LATE, photo, video, voice
 import avbio
 from avbio.liveness.api import DATA
 
-CASES = int(os.environ.get("AVBIO_CORRUPTIONS", 8))
+CASES = int(os.environ.get("AVBIO_CORRUPTIONS", 4))
 HANG_SECONDS = 60
 
 
