@@ -4,7 +4,7 @@ import importlib
 import logging
 from typing import TYPE_CHECKING
 
-from avbio.errors import (
+from avbio.core.errors import (
     AvbioError,
     ConvergenceWarning,
     DeadlineError,
@@ -27,21 +27,21 @@ if TYPE_CHECKING:
     from avbio._native import simd_level
     from avbio.batches.checking import check_many
     from avbio.batches.result import Checked
+    from avbio.check import check_liveness, liveness_score, load_model, sync_offset
     from avbio.evaluation.api import evaluate_identity, evaluate_liveness
     from avbio.evaluation.result import Evaluation
+    from avbio.gallery.gallery import Gallery
     from avbio.identity.expert import Expert
-    from avbio.identity.gallery import Gallery
-    from avbio.identity.paper import PaperFace, PaperVoice, WeightedSum
     from avbio.identity.result import IdentityResult
-    from avbio.liveness.api import check_liveness, liveness_score, load_model, sync_offset
-    from avbio.liveness.classic import ClassicModel
     from avbio.liveness.model import LivenessModel
     from avbio.liveness.result import LivenessResult, SyncResult
     from avbio.media import Limits, Recording
     from avbio.media.retiming import write_synced
-    from avbio.models import CoInertia, CoupledHMM, GaussianMixture, IndependentHMM
-    from avbio.models.fitted import FittedThresholds
+    from avbio.papers.liveness import ClassicModel
+    from avbio.papers.twins import PaperFace, PaperVoice, WeightedSum
     from avbio.phrases.words import draw_phrase
+    from avbio.stats import CoInertia, CoupledHMM, GaussianMixture, IndependentHMM
+    from avbio.stats.fitted import FittedThresholds
     from avbio.training.api import train_expert, train_liveness
     from avbio.training.experts import calibrate_expert
 
@@ -105,17 +105,17 @@ _HOMES = {
     "evaluation.api": ["evaluate_identity", "evaluate_liveness"],
     "evaluation.result": ["Evaluation"],
     "identity.expert": ["Expert"],
-    "identity.gallery": ["Gallery"],
-    "identity.paper": ["PaperFace", "PaperVoice", "WeightedSum"],
+    "gallery.gallery": ["Gallery"],
+    "papers.twins": ["PaperFace", "PaperVoice", "WeightedSum"],
     "identity.result": ["IdentityResult"],
-    "liveness.api": ["check_liveness", "liveness_score", "load_model", "sync_offset"],
-    "liveness.classic": ["ClassicModel"],
+    "check": ["check_liveness", "liveness_score", "load_model", "sync_offset"],
+    "papers.liveness": ["ClassicModel"],
     "liveness.model": ["LivenessModel"],
     "liveness.result": ["LivenessResult", "SyncResult"],
     "media": ["Limits", "Recording"],
     "media.retiming": ["write_synced"],
-    "models": ["CoInertia", "CoupledHMM", "GaussianMixture", "IndependentHMM"],
-    "models.fitted": ["FittedThresholds"],
+    "stats": ["CoInertia", "CoupledHMM", "GaussianMixture", "IndependentHMM"],
+    "stats.fitted": ["FittedThresholds"],
     "phrases.words": ["draw_phrase"],
     "training.api": ["train_expert", "train_liveness"],
     "training.experts": ["calibrate_expert"],

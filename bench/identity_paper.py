@@ -14,8 +14,8 @@ import numpy as np
 
 import avbio
 from avbio import metrics
-from avbio.identity.paper import FACE_FEATURES, VOICE_COMPONENTS
 from avbio.media import SAMPLE_RATE, Reader
+from avbio.papers.twins import FACE_FEATURES, VOICE_COMPONENTS
 
 UTTERANCES_PER_RECORDING = 4
 ENROLLED_PHOTOS = 4

@@ -12,13 +12,13 @@ import cv2
 import numpy as np
 
 import avbio
+from avbio.capture.observation import Observation
+from avbio.core.parallel.threads import ordered_map
 from avbio.faces import track_faces
-from avbio.liveness.observation import Observation
-from avbio.liveness.offset import synchronise
 from avbio.media import SAMPLE_RATE, Picture, Reader, Sound
 from avbio.media.encoding import compressed
-from avbio.parallel.threads import ordered_map
 from avbio.simulation import acoustics
+from avbio.timeline.offset import synchronise
 
 WINDOW = 6  # seconds
 MODEL = avbio.load_model()

@@ -13,11 +13,11 @@ from collections import defaultdict
 import numpy as np
 
 from avbio import metrics
+from avbio.capture.observation import Observation
 from avbio.cli.printing import progress_bars
 from avbio.liveness.learned import LearnedModel
 from avbio.liveness.measures import ATTACKS
-from avbio.liveness.observation import Observation
-from avbio.models.calibration import Calibration
+from avbio.stats.calibration import Calibration
 from avbio.training.corpus import read_clips
 from avbio.training.learned import TRIAL_SECONDS, train_learned
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import avbio
-from avbio.liveness.api import DATA
+from avbio.check import DATA
 from avbio.media import Reader
 
 DEMO = DATA / "obama_speech.mp4"

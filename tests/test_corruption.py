@@ -16,7 +16,7 @@ from clips import DEMO, RATE, SPEAKER_LEFT, demo_frames, demo_samples, encode
 from people import EARLY, LATE, photo, video, voice
 
 import avbio
-from avbio.liveness.api import DATA
+from avbio.check import DATA
 
 CASES = int(os.environ.get("AVBIO_CORRUPTIONS", 4))
 HANG_SECONDS = 60

@@ -9,7 +9,7 @@ from functools import cache
 from types import ModuleType
 from typing import TypeVar
 
-from avbio.errors import InputError, InstallationError
+from avbio.core.errors import InputError, InstallationError
 
 Outcome = TypeVar("Outcome")
 _VECTOR_BITS = {"baseline": 128, "avx2": 256, "avx512": 512}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from avbio.arrays import Floats, Image, Integers
+from avbio.core.arrays import Floats, Image, Integers
 
 lanes: int
 dtype: str

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from avbio import _native
-from avbio.arrays import Floats, Integers, aligned
+from avbio.core.arrays import Floats, Integers, aligned
 
 # Up to this many joint states the whole transition matrix stays in the first cache.
 _DENSE_STATES = 100

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from avbio.arrays import Floats
+from avbio.core.arrays import Floats
 
 # Frames are centred once for all components. Floats keep a variance to four digits while no mean
 # is further from that centre than this many of its own standard deviations.

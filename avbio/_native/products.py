@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from avbio._native import fastest
-from avbio.arrays import Floats
+from avbio.core.arrays import Floats
 
 
 def matmul(left: NDArray[Any], right: NDArray[Any]) -> Floats:

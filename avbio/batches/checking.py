@@ -6,21 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from avbio.batches.entries import (
-    Entry,
+from avbio.batches.items import (
+    Item,
+    batch_items,
     can_move,
     contents,
     file_stamp,
     hashed,
-    listed,
     portable_source,
 )
 from avbio.batches.journal import Journal, journal
 from avbio.batches.result import Checked
-from avbio.deadlines import checked_timeout
-from avbio.errors import AvbioError
-from avbio.files import StrPath
-from avbio.liveness.api import (
+from avbio.check import (
     ModelChoice,
     check_liveness,
     fitted_thresholds,
@@ -28,14 +25,17 @@ from avbio.liveness.api import (
     load_model,
     portable,
 )
+from avbio.core.deadlines import checked_timeout
+from avbio.core.errors import AvbioError
+from avbio.core.files import StrPath
+from avbio.core.parallel.executors import Executor, check_workers, on_processes
+from avbio.core.progress import Progress, no_progress
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
 from avbio.media import Limits, Source
 from avbio.media.recording import checked_limits
-from avbio.models.calibration import checked_rate
-from avbio.models.fitted import FittedThresholds, ThresholdsChoice, load_thresholds
-from avbio.parallel.executors import Executor, check_workers, on_processes
 from avbio.phrases.listening import Listener, RecogniserChoice
-from avbio.progress import Progress, no_progress
+from avbio.stats.calibration import checked_rate
+from avbio.stats.fitted import FittedThresholds, ThresholdsChoice, load_thresholds
 
 logger = logging.getLogger(__name__)
 
@@ -93,10 +93,10 @@ class Job:
         hearing = getattr(self.recogniser, "__qualname__", None) or str(self.recogniser)
         return hashed(model, file_stamp(self.audio), self.phrase, hearing, self.rate, fitted)
 
-    def __call__(self, entry: Entry) -> Checked:
+    def __call__(self, item: Item) -> Checked:
         try:
             result = check_liveness(
-                entry.source,
+                item.source,
                 audio=self.audio,
                 phrase=self.phrase,
                 recogniser=self.recogniser,
@@ -109,54 +109,52 @@ class Job:
             )
         except Exception as error:
             if not isinstance(error, AvbioError):
-                logger.exception("internal error on %s", entry.name)
-            return _failed(entry, error)
-        return Checked.of(entry.name, result)
+                logger.exception("internal error on %s", item.name)
+            return _failed(item, error)
+        return Checked.of(item.name, result)
 
 
-def _failed(entry: Entry, error: Exception) -> Checked:
-    failure = Checked.of(entry.name, error)
-    if isinstance(entry.source, str) and entry.source in failure.message:
-        return replace(failure, message=failure.message.replace(entry.source, entry.name))
-    return replace(failure, message=f"{entry.name}: {failure.message}")
+def _failed(item: Item, error: Exception) -> Checked:
+    failure = Checked.of(item.name, error)
+    if isinstance(item.source, str) and item.source in failure.message:
+        return replace(failure, message=failure.message.replace(item.source, item.name))
+    return replace(failure, message=f"{item.name}: {failure.message}")
 
 
 def check_each(
-    entries: Sequence[Entry],
+    items: Sequence[Item],
     job: Job,
     written: Journal | None,
     workers: int | None,
     executor: Executor | None,
     progress: Progress,
 ) -> Iterator[Checked]:
-    """In the order of `entries`. Each is written as soon as it is known."""
+    """In the order of `items`. Each is written as soon as it is known."""
     check_workers(workers, executor)
-    stamps, done = [""] * len(entries), {}
+    stamps, done = [""] * len(items), {}
     if written:
         settings = job.stamp()
-        stamps = [f"{settings}-{file_stamp(entry.source)}" for entry in entries]
+        stamps = [f"{settings}-{file_stamp(item.source)}" for item in items]
         done = written.start(settings, stamps)
     waiting = [place for place, stamp in enumerate(stamps) if stamp not in done]
-    counts = itertools.count(len(entries) - len(waiting))
+    counts = itertools.count(len(items) - len(waiting))
 
     def on_ready(index: int, checked: Checked) -> None:
         if written:
             written.add(checked, stamps[waiting[index]])
-        progress("Checking", next(counts), len(entries))
+        progress("Checking", next(counts), len(items))
 
     if len(waiting) == 1 and executor is None:
         job = replace(job, threads=workers)
-    work = [entries[place] for place in waiting]
-    movable = not callable(job.recogniser) and all(can_move(entry.source) for entry in work)
-    progress("Checking", next(counts), len(entries))
+    work = [items[place] for place in waiting]
+    movable = not callable(job.recogniser) and all(can_move(item.source) for item in work)
+    progress("Checking", next(counts), len(items))
     with closing(
         on_processes(job, work, workers, executor, _failed, movable, on_ready)
     ) as outcomes:
-        for entry, stamp in zip(entries, stamps, strict=True):
+        for item, stamp in zip(items, stamps, strict=True):
             yield (
-                replace(Checked(**done[stamp]), file=entry.name)
-                if stamp in done
-                else next(outcomes)
+                replace(Checked(**done[stamp]), file=item.name) if stamp in done else next(outcomes)
             )
 
 
@@ -190,6 +188,6 @@ def check_many(
     progress: called with a stage's name, the recordings done, and the recordings in all.
     """
     job = Job.of(model, None, phrase, recogniser, false_accept_rate, thresholds, limits, timeout)
-    entries, written = listed(recordings), journal(output, resume, overwrite)
-    each = check_each(entries, job, written, workers, executor, progress)
+    items, written = batch_items(recordings), journal(output, resume, overwrite)
+    each = check_each(items, job, written, workers, executor, progress)
     return [checked if details else replace(checked, result=None) for checked in each]

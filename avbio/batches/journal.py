@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from avbio.batches.result import FIELDS, Checked
-from avbio.errors import FileAccessError, InputError
-from avbio.files import StrPath, check_output, open_file, replacing
-from avbio.spreadsheets import csv_line
+from avbio.core.errors import FileAccessError, InputError
+from avbio.core.files import StrPath, check_output, open_file, replacing
+from avbio.core.spreadsheets import csv_line
 
 CSV_HEADER = csv_line(FIELDS)
 _STAMPED_HEADER = csv_line([*FIELDS, "stamp"])

@@ -11,7 +11,7 @@ import click
 import avbio
 from avbio.cli import options
 from avbio.cli.printing import EXIT_OF, Exit, printable
-from avbio.identity.gallery import EVERYTHING
+from avbio.gallery.gallery import EVERYTHING
 
 
 def _probing(command: Any) -> Any:

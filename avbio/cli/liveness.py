@@ -11,14 +11,14 @@ import numpy as np
 
 import avbio
 from avbio.batches.checking import Job, check_each
-from avbio.batches.entries import listed
+from avbio.batches.items import batch_items
 from avbio.batches.journal import CSV_HEADER, journal, line_of
 from avbio.batches.result import Checked
+from avbio.check import DATA, ModelChoice
 from avbio.cli import options
 from avbio.cli.printing import EXIT_OF, Exit, printable, progress_bars, report_error, worst
-from avbio.extras import require_extra
-from avbio.files import check_output
-from avbio.liveness.api import DATA, ModelChoice
+from avbio.core.extras import require_extra
+from avbio.core.files import check_output
 from avbio.liveness.result import describe_offset
 from avbio.media import SAMPLE_RATE, Reader
 
@@ -97,15 +97,15 @@ def check(
         raise avbio.InputError(f"the name of {output} chooses another format than the options do")
     style = "csv" if as_csv else "jsonl" if as_json or evidence else "text"
     job = Job.of(_chosen_model(model, test), **settings)
-    entries, verdicts = listed(files), Counter[str]()
+    items, verdicts = batch_items(files), Counter[str]()
     written = journal(output, resume, overwrite, evidence)
     with (
         options.cluster(scheduler) as executor,
-        progress_bars(len(entries) > 1 and sys.stderr.isatty()) as progress,
+        progress_bars(len(items) > 1 and sys.stderr.isatty()) as progress,
     ):
         if as_csv and output is None:
             print(CSV_HEADER, end="")
-        for checked in check_each(entries, job, written, threads, executor, progress):
+        for checked in check_each(items, job, written, threads, executor, progress):
             verdicts[checked.verdict] += 1
             if checked.verdict == "error":
                 report_error(checked.message)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import avbio
-from avbio.extras import require_extra
+from avbio.core.extras import require_extra
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
 
 PATH = click.Path(path_type=Path, readable=False)

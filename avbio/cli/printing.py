@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
-from avbio.progress import Progress, no_progress
+from avbio.core.progress import Progress, no_progress
 
 
 class Exit(IntEnum):

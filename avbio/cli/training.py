@@ -10,7 +10,7 @@ import click
 import avbio
 from avbio.cli import options
 from avbio.cli.printing import printable, progress_bars
-from avbio.files import check_output
+from avbio.core.files import check_output
 
 
 def _training(command: Any) -> Any:

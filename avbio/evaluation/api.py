@@ -6,26 +6,26 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from avbio.arrays import positive_integer
-from avbio.errors import InputError
+from avbio.check import ModelChoice, load_model, portable
+from avbio.core.arrays import positive_integer
+from avbio.core.errors import InputError
+from avbio.core.files import StrPath
+from avbio.core.parallel.executors import Executor, on_processes
+from avbio.core.progress import Progress, no_progress, reported
 from avbio.evaluation import identity, liveness
-from avbio.evaluation.fitting import Dial
-from avbio.evaluation.lists import GENUINE, Entry, TwinsChoice, read_entries, read_twins
+from avbio.evaluation.fitting import ThresholdFitter
+from avbio.evaluation.lists import GENUINE, ListedFile, TwinsChoice, read_entries, read_twins
 from avbio.evaluation.result import Evaluation
 from avbio.evaluation.sheets import folded
 from avbio.evaluation.summary import breakdown, figures_of
 from avbio.evaluation.trials import Trial, TrialSet, two_groups
-from avbio.files import StrPath
+from avbio.gallery.gallery import required
 from avbio.identity.expert import Expert
-from avbio.identity.gallery import required
-from avbio.liveness.api import ModelChoice, load_model, portable
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
 from avbio.media import Limits
 from avbio.media.recording import checked_limits
-from avbio.models.calibration import checked_rate
-from avbio.models.fitted import FittedThresholds
-from avbio.parallel.executors import Executor, on_processes
-from avbio.progress import Progress, no_progress, reported
+from avbio.stats.calibration import checked_rate
+from avbio.stats.fitted import FittedThresholds
 
 MAX_BREAKDOWN_VALUES = 1000
 
@@ -44,7 +44,7 @@ def _named(models: object) -> dict[str, Any]:
     return named
 
 
-def _columns(by: str | Iterable[str], entries: Sequence[Entry]) -> list[str]:
+def _columns(by: str | Iterable[str], entries: Sequence[ListedFile]) -> list[str]:
     known = {"person", *(name for entry in entries for name in entry.columns)}
     columns = [folded(name) for name in ([by] if isinstance(by, str) else by or ())]
     for name in columns:
@@ -59,10 +59,10 @@ def _evaluation(
     about: dict[str, Any],
     trials: Iterable[Trial],
     groups: Mapping[str, int],
-    dials: Mapping[str, Sequence[Dial]],
+    fitters: Mapping[str, Sequence[ThresholdFitter]],
     columns: Sequence[str],
 ) -> Evaluation:
-    """`dials` has each system's thresholds."""
+    """`fitters` has each system's thresholds."""
     grouped = [
         t._replace(group=groups[t.person] * (groups[t.other or t.person] == groups[t.person]))
         for t in trials
@@ -76,17 +76,17 @@ def _evaluation(
         for name, own in systems.items()
     }
     # One threshold serves every system that uses its model, so it is fitted on all their trials.
-    users: dict[tuple[str, str], tuple[Dial, list[str]]] = {}
+    users: dict[tuple[str, str], tuple[ThresholdFitter, list[str]]] = {}
     for name in systems:
-        for dial in dials[name]:
-            users.setdefault((dial.trait, dial.model), (dial, []))[1].append(name)
+        for fitter in fitters[name]:
+            users.setdefault((fitter.trait, fitter.model), (fitter, []))[1].append(name)
     curves, fits = {}, []
-    for key, (dial, names) in users.items():
+    for key, (fitter, names) in users.items():
         own = TrialSet([trial for name in names for trial in systems[name].trials])
-        if curve := dial.fit(own):
+        if curve := fitter.fit(own):
             curves[key] = curve
-            found = dial.summary(own, curve, about["false_accept_rate"])
-            fits.append({"trait": dial.trait, "systems": names, **found})
+            found = fitter.summary(own, curve, about["false_accept_rate"])
+            fits.append({"trait": fitter.trait, "systems": names, **found})
     summary = about | {
         "damaged": {t.file: t.damage for t in grouped if t.damage},
         "systems": figures,
@@ -95,7 +95,9 @@ def _evaluation(
     return Evaluation(summary, grouped, FittedThresholds(curves) if curves else None)
 
 
-def _about(task: str, source: StrPath, entries: Sequence[Entry], rate: float) -> dict[str, Any]:
+def _about(
+    task: str, source: StrPath, entries: Sequence[ListedFile], rate: float
+) -> dict[str, Any]:
     return {
         "task": task,
         "source": os.path.basename(os.path.abspath(source)),
@@ -146,9 +148,11 @@ def evaluate_liveness(
     made = on_processes(job, bundles, workers, executor, protocol.lost)
     trials = [t for each in reported(made, len(bundles), "Scoring", progress) for t in each]
     loaded = {name: load_model(model) for name, model in chosen.items()}
-    dials = {name: [Dial("liveness", m.name, m.own_thresholds)] for name, m in loaded.items()}
+    fitters = {
+        name: [ThresholdFitter("liveness", m.name, m.own_thresholds)] for name, m in loaded.items()
+    }
     about = _about("liveness", source, entries, rate) | {"simulated_attacks": builds}
-    return _evaluation(about, trials, two_groups(e.person for e in entries), dials, columns)
+    return _evaluation(about, trials, two_groups(e.person for e in entries), fitters, columns)
 
 
 ExpertsChoice = StrPath | Expert | Sequence[Expert]
@@ -203,18 +207,20 @@ def evaluate_identity(
     enrolled, probes = (
         {e: f for e, f in files.items() if (e in enrols) == w} for w in (True, False)
     )
-    trials, dials = [], {}
+    trials, fitters = [], {}
     for name, own in systems.items():
         experts = identity.with_bundled(own).values()
         found = list(identity.identity_trials(embedder, name, enrolled, probes, pairs, seed))
         trials += found
         for system in {trial.system for trial in found}:
             used = [expert for expert in experts if expert.trait in system.removeprefix(name)]
-            dials[system] = [Dial(each.trait, each.name, each.thresholds) for each in used]
+            fitters[system] = [
+                ThresholdFitter(each.trait, each.name, each.thresholds) for each in used
+            ]
     about = _about("identity", source, entries, rate) | {
         "enrolment_files": len(enrolled),
         "not_enrolled": {entry.name: f.failure for entry, f in enrolled.items() if f.failure},
     }
     return _evaluation(
-        about, trials, two_groups((e.person for e in entries), pairs), dials, columns
+        about, trials, two_groups((e.person for e in entries), pairs), fitters, columns
     )

@@ -9,7 +9,7 @@ import numpy as np
 from avbio.evaluation import rates
 from avbio.evaluation.lists import GENUINE
 from avbio.evaluation.trials import TrialSet
-from avbio.models.calibration import FEW_PEOPLE_MARGIN, Thresholds
+from avbio.stats.calibration import FEW_PEOPLE_MARGIN, Thresholds
 
 # A user's attacks may all be easy ones. So a fitted threshold never lets through more than this
 # many times the rate of the attacks that the model's own threshold was measured on.
@@ -19,7 +19,7 @@ _LEAST_TRIALS = 20
 
 
 @dataclass(frozen=True)
-class Dial:
+class ThresholdFitter:
     """One threshold that can be fitted: the score that it applies to, and the model's own."""
 
     trait: str

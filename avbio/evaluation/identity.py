@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.errors import AvbioError, InputError
-from avbio.evaluation.lists import GENUINE, Entry
+from avbio.check import load_learned_model
+from avbio.core.errors import AvbioError, InputError
+from avbio.evaluation.lists import GENUINE, ListedFile
 from avbio.evaluation.trials import Trial
+from avbio.gallery.gallery import EVERYTHING
 from avbio.identity import enrolment
 from avbio.identity.capture import Capturer, Probe
 from avbio.identity.decision import Roster, decide
 from avbio.identity.expert import TRAITS, Expert, Templates, Trait, bundled_expert
-from avbio.identity.gallery import EVERYTHING
-from avbio.liveness.api import load_learned_model
 from avbio.media import Limits
 
 # Each probe claims its owner, their twins, and this many other people at most.
@@ -29,7 +29,7 @@ def with_bundled(own: Experts) -> Experts:
     return {trait: own.get(trait) or bundled_expert(trait) for trait in TRAITS}
 
 
-def enrolment_entries(entries: Sequence[Entry]) -> set[Entry]:
+def enrolment_entries(entries: Sequence[ListedFile]) -> set[ListedFile]:
     """As the list says or else, of each person's videos, sounds and photos, the first half."""
     if any(entry.role for entry in entries):
         return {entry for entry in entries if entry.role == "enrol"}
@@ -59,10 +59,10 @@ class Embedder:
     limits: Limits | None
 
     @staticmethod
-    def lost(task: tuple[Entry, bool], error: Exception) -> Embedded:
+    def lost(task: tuple[ListedFile, bool], error: Exception) -> Embedded:
         return Embedded({}, {}, str(error))
 
-    def __call__(self, task: tuple[Entry, bool]) -> Embedded:
+    def __call__(self, task: tuple[ListedFile, bool]) -> Embedded:
         entry, enrols = task
         capturer = Capturer(load_learned_model("default", "identity"), self.limits, threads=1)
         systems = {name: with_bundled(own) for name, own in self.systems.items()}
@@ -111,8 +111,8 @@ def _required(probe: Probe, require: Collection[str] | None) -> tuple[str, ...]:
 def identity_trials(
     embedder: Embedder,
     name: str,
-    enrolled: Mapping[Entry, Embedded],
-    probes: Mapping[Entry, Embedded],
+    enrolled: Mapping[ListedFile, Embedded],
+    probes: Mapping[ListedFile, Embedded],
     twins: Collection[tuple[str, str]],
     seed: int,
 ) -> Iterator[Trial]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avbio.arrays import Floats, Integers, positive_integer, rectangular
-from avbio.errors import InputError
+from avbio.core.arrays import Floats, Integers, positive_integer, rectangular
+from avbio.core.errors import InputError
 from avbio.evaluation.rates import (
     checked_scores,
     equal_error_rate,

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from avbio.arrays import positive_integer
-from avbio.errors import InputError
+from avbio.core.arrays import positive_integer
+from avbio.core.errors import InputError
+from avbio.core.files import StrPath
+from avbio.core.folders import recordings_below
 from avbio.evaluation.sheets import Row, folded, read_sheet
-from avbio.files import StrPath
-from avbio.folders import recordings_below
 
 GENUINE = "genuine"
 _COLUMNS = {
@@ -43,7 +43,7 @@ _ROLES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ListedFile:
     name: str  # as the user knows it
     path: Path  # absolute
     person: str
@@ -85,10 +85,10 @@ def _role(row: Row) -> str:
     return role
 
 
-def _listed(path: StrPath, required: tuple[str, ...]) -> list[Entry]:
+def _listed(path: StrPath, required: tuple[str, ...]) -> list[ListedFile]:
     rows, base = read_sheet(path, _COLUMNS, required), Path(path).absolute().parent
     spellings: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    entries: dict[tuple[Path, Path | None], tuple[Entry, Row]] = {}
+    entries: dict[tuple[Path, Path | None], tuple[ListedFile, Row]] = {}
     for row in rows:
         # "iPhone" and "iphone" are one device, under the spelling that came first.
         columns = {
@@ -101,7 +101,7 @@ def _listed(path: StrPath, required: tuple[str, ...]) -> list[Entry]:
         if "person" in row.cells:
             row.needed("person")
         name = row.cells["file"].replace("\\", "/")
-        entry = Entry(
+        entry = ListedFile(
             name=name,
             path=file,
             person=columns.pop("person", name),
@@ -118,7 +118,7 @@ def _listed(path: StrPath, required: tuple[str, ...]) -> list[Entry]:
     return [entry for entry, _ in entries.values()]
 
 
-def read_entries(source: StrPath, task: str, person_depth: int = 1) -> list[Entry]:
+def read_entries(source: StrPath, task: str, person_depth: int = 1) -> list[ListedFile]:
     """In a folder, the first `person_depth` folders of a file's path name its person."""
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"an evaluation needs the path of a folder or a list; got {source!r}")
@@ -133,7 +133,7 @@ def read_entries(source: StrPath, task: str, person_depth: int = 1) -> list[Entr
                 f"{labels[0]!r}; give a CSV list with the columns file and label"
             )
         person = "/".join(name.parent.parts[:depth]) or name.name
-        entries.append(Entry(name.as_posix(), path.absolute(), person))
+        entries.append(ListedFile(name.as_posix(), path.absolute(), person))
     if not entries:
         raise InputError(f"{source} holds no recordings")
     return entries
@@ -142,7 +142,7 @@ def read_entries(source: StrPath, task: str, person_depth: int = 1) -> list[Entr
 TwinsChoice = StrPath | Iterable[tuple[str, str]] | None
 
 
-def read_twins(choice: TwinsChoice, entries: list[Entry]) -> set[tuple[str, str]]:
+def read_twins(choice: TwinsChoice, entries: list[ListedFile]) -> set[tuple[str, str]]:
     """Each pair both ways round: those that are given, and those in the list's "twin" column."""
     pairs = [(f"the row of {e.name}", e.person, e.columns.get("twin", "")) for e in entries]
     if isinstance(choice, str | os.PathLike):

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from avbio.errors import AvbioError, MediaError
-from avbio.evaluation.lists import GENUINE, Entry
+from avbio.capture.observation import Observation, observe
+from avbio.check import ModelChoice, load_model
+from avbio.core.errors import AvbioError, MediaError
+from avbio.core.opencv import cv2
+from avbio.evaluation.lists import GENUINE, ListedFile
 from avbio.evaluation.trials import Trial
 from avbio.faces import FaceTrack, track_faces
-from avbio.liveness.api import ModelChoice, load_model
-from avbio.liveness.observation import Observation, observe
 from avbio.media import SAMPLE_RATE, Limits, Reader, Sound
-from avbio.opencv import cv2
 from avbio.simulation.filming import SIZE, filmed
 from avbio.simulation.puppets import PHOTO_ATTACKS, photo_attack
 
@@ -28,10 +28,10 @@ _LEAST_ROTATION_SECONDS = 2.5  # less is only out of step
 _PHOTO_SECONDS = 6.0
 _FILMING_TRIES = 3
 
-Bundle = Sequence[Entry]
+Bundle = Sequence[ListedFile]
 
 
-def bundles_by_person(entries: Sequence[Entry]) -> list[Bundle]:
+def bundles_by_person(entries: Sequence[ListedFile]) -> list[Bundle]:
     """One person's clips from one folder. Those that are alone there go with each other."""
     sittings = defaultdict(list)
     for entry in entries:
@@ -45,7 +45,7 @@ def bundles_by_person(entries: Sequence[Entry]) -> list[Bundle]:
     return [own[first::count] for own, count in counts for first in range(count)]
 
 
-def bundles_by_file(entries: Sequence[Entry]) -> list[Bundle]:
+def bundles_by_file(entries: Sequence[ListedFile]) -> list[Bundle]:
     """Rows that share a file, as picture or as sound, go together, so that it is decoded once."""
     leaders: dict[Path, Path] = {}
 
@@ -84,7 +84,7 @@ class Protocol:
     seed: int = 0
 
     def _trials(
-        self, entry: Entry, kind: str, seen: Observation | Exception, against: str = ""
+        self, entry: ListedFile, kind: str, seen: Observation | Exception, against: str = ""
     ) -> Iterator[Trial]:
         for name, model in self.models.items():
             if isinstance(seen, Exception):
@@ -121,7 +121,7 @@ class Protocol:
             except AvbioError as error:
                 return error
 
-        def paired(entry: Entry) -> Observation | Exception:
+        def paired(entry: ListedFile) -> Observation | Exception:
             picture, sound = read(entry.path), read(entry.audio or entry.path)
             if isinstance(picture, Exception):
                 return picture
@@ -143,7 +143,7 @@ class Protocol:
     def built(self, bundle: Bundle) -> list[Trial]:
         """Each clip as it is and with other speech, and photos from one clip of each person."""
         trials: list[Trial] = []
-        clips: list[tuple[Entry, Observation]] = []
+        clips: list[tuple[ListedFile, Observation]] = []
         for entry in bundle:
             try:
                 clips += self._windows(entry, observe(entry.path, limits=self.limits, threads=1))
@@ -159,7 +159,9 @@ class Protocol:
                 trials += self._trials(entry, kind, _photo(kind, seen, rng))
         return trials
 
-    def _windows(self, entry: Entry, seen: Observation) -> list[tuple[Entry, Observation]]:
+    def _windows(
+        self, entry: ListedFile, seen: Observation
+    ) -> list[tuple[ListedFile, Observation]]:
         if self.seconds is None or seen.sound.seconds <= self.seconds:
             return [(entry, seen)]
         count = int(seen.sound.seconds / self.seconds)
@@ -173,9 +175,9 @@ class Protocol:
 
 
 def _dubs(
-    entry: Entry,
+    entry: ListedFile,
     seen: Observation,
-    clips: Sequence[tuple[Entry, Observation]],
+    clips: Sequence[tuple[ListedFile, Observation]],
     rng: np.random.Generator,
 ) -> Iterator[tuple[str, str, Sound]]:
     """The kind, the sound's name, and the sound: the person's other speech if there is any, else

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avbio.arrays import Floats, real_array
-from avbio.errors import InputError
+from avbio.core.arrays import Floats, real_array
+from avbio.core.errors import InputError
 
 
 def checked_scores(values: ArrayLike, name: str) -> Floats:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from typing import Any
 
-from avbio.evaluation.charts import det_chart, histogram_chart
 from avbio.evaluation.lists import GENUINE
 from avbio.evaluation.tables import HEADINGS, figure_rows, percent
 from avbio.evaluation.trials import Trial, TrialSet
 from avbio.liveness.result import DAMAGE
+from avbio.reporting.charts import det_chart, histogram_chart
 
 _WORST = 10
 _MOST_FAILURES = 200

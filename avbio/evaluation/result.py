@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from avbio.errors import FileAccessError
+from avbio.core.errors import FileAccessError
+from avbio.core.files import StrPath, check_output, replacing
+from avbio.core.spreadsheets import csv_line
 from avbio.evaluation.report import report
 from avbio.evaluation.trials import Trial
-from avbio.files import StrPath, check_output, replacing
-from avbio.models.fitted import FittedThresholds
-from avbio.spreadsheets import csv_line
+from avbio.stats.fitted import FittedThresholds
 
 FILES = SCORES, SUMMARY, REPORT, THRESHOLDS = (
     "scores.csv", "summary.json", "report.html", "thresholds.npz",

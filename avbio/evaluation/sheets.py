@@ -8,8 +8,8 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from avbio.errors import InputError, LimitError
-from avbio.files import StrPath, open_file
+from avbio.core.errors import InputError, LimitError
+from avbio.core.files import StrPath, open_file
 
 MAX_LIST_BYTES = 200_000_000
 _SEPARATORS = ",;\t|"

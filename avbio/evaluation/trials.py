@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from avbio.arrays import Floats
+from avbio.core.arrays import Floats
 
 
 class Trial(NamedTuple):

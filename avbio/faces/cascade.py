@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from avbio._native import fastest
-from avbio.arrays import Image
-from avbio.errors import InstallationError
-from avbio.opencv import REMEDY, cv2
+from avbio.core.arrays import Image
+from avbio.core.errors import InstallationError
+from avbio.core.opencv import REMEDY, cv2
 
 _WINDOW = 20
 _SAME_FACE = 0.2  # windows whose edges lie within this share of their size vote together

@@ -4,11 +4,11 @@ import cmath
 import math
 from typing import NamedTuple
 
-from avbio.arrays import Image
+from avbio.core.arrays import Image
+from avbio.core.opencv import cv2
 from avbio.faces.cascade import detect
 from avbio.faces.motion import estimate_roll
 from avbio.faces.pose import FACE_PIXELS, PATCH_CENTRE, Pose, Surroundings
-from avbio.opencv import cv2
 
 # The short side that a picture is scanned at, and its tilt in degrees. The first finds upright
 # faces down to an eighth of the picture; the slower ones take turns while none is found.

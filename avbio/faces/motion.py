@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from avbio._native import fastest
-from avbio.arrays import Floats, Image
+from avbio.core.arrays import Floats, Image
+from avbio.core.opencv import cv2
 from avbio.faces.pose import FACE_PIXELS, PATCH_CENTRE
-from avbio.opencv import cv2
 
 # Brow, eyes, cheeks and nose, in face widths from its centre. Speech leaves these in place.
 _POINTS = np.array(

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from avbio.arrays import Image
+from avbio.core.arrays import Image
+from avbio.core.opencv import cv2
 from avbio.faces.cascade import cascade_path
 from avbio.faces.detection import RIVAL_WIDTH, SCANS, SURE_VOTES, scan, settle
 from avbio.faces.pose import PORTRAIT_FACE_PIXELS, PORTRAIT_PIXELS, Pose, portrait, warped
-from avbio.opencv import cv2
 
 _LEAST_VOTES = 4  # so many places are tried that noise sometimes gets fewer
 _EYES = "haarcascade_eye.xml"

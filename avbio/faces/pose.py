@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from avbio._native import fastest
-from avbio.arrays import Image
-from avbio.opencv import cv2
+from avbio.core.arrays import Image
+from avbio.core.opencv import cv2
 
 FACE_PIXELS = 60  # a face's width in a patch: enough for the lips, and cheap to follow
 PATCH_PIXELS = 96

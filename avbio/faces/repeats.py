@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from avbio.arrays import Floats, Image, Integers
-from avbio.opencv import cv2
+from avbio.core.arrays import Floats, Image, Integers
+from avbio.core.opencv import cv2
 
 # A copy changes by less than this share of the largest change nearby, and by no more grey levels
 # than a codec's touching up does.

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from avbio.arrays import Image
-from avbio.errors import LimitError
+from avbio.core.arrays import Image
+from avbio.core.errors import LimitError
 from avbio.faces.detection import RIVAL_WIDTH, SCANS, SURE_VOTES, refine, scan, settle
 from avbio.faces.motion import estimate_move, estimate_roll, likeness
 from avbio.faces.pose import FACE_PIXELS, LOWER_FACE, PATCH_PIXELS, Pose, Surroundings, portrait

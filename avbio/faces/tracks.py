@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from avbio.arrays import Flags, Floats, Image, Integers, unit_rows
+from avbio.core.arrays import Flags, Floats, Image, Integers, unit_rows
 from avbio.faces.detection import RIVAL_WIDTH, SURE_VOTES
 from avbio.faces.motion import likeness
 from avbio.faces.pose import FACE_PIXELS, Pose

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from avbio.arrays import Flags, Floats, Integers, moving_average
+from avbio.core.arrays import Flags, Floats, Integers, moving_average
 from avbio.features.spectrum import loud_level
 
 SILENCE, ONSET, SPEECH, POSSIBLE_END, RESUMED = range(5)

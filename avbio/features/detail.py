@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from avbio._native.products import matmul
-from avbio.arrays import Floats, moving_average
+from avbio.core.arrays import Floats, moving_average
 from avbio.features.spectrum import dct_basis
 
 WINDOW_FRAMES = 41

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from avbio.arrays import Floats
+from avbio.core.arrays import Floats
 
 
 def derivative(features: Floats, reach: int = 2) -> Floats:

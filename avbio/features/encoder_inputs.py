@@ -3,7 +3,7 @@
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.arrays import Floats
+from avbio.core.arrays import Floats
 from avbio.features.spectrum import Framing, loud_level, mel_power, total_power
 
 LIP_RATE = 25

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from avbio.arrays import Floats, Image, Integers, interpolate_rows
+from avbio.core.arrays import Floats, Image, Integers, interpolate_rows
 from avbio.features.dynamics import with_derivatives
 from avbio.features.spectrum import dct_basis, mel_power, mfcc
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.arrays import Floats
+from avbio.core.arrays import Floats
 from avbio.features.activity import speech_probability
 from avbio.features.dynamics import derivative
 from avbio.features.spectrum import Framing, dct_basis, loud_level, mel_power

@@ -9,7 +9,7 @@ import numpy as np
 
 from avbio._native import fastest
 from avbio._native.products import matmul
-from avbio.arrays import Floats, Integers, quantile
+from avbio.core.arrays import Floats, Integers, quantile
 from avbio.media import SAMPLE_RATE
 
 FFT_SIZE = 512

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from avbio._native import fastest
-from avbio.arrays import Floats, Image, Integers, aligned
+from avbio.core.arrays import Floats, Image, Integers, aligned
 
 LBP_BINS = 59
 GABOR_SCALES, GABOR_ORIENTATIONS, GABOR_PIXELS = 5, 8, 17

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from avbio._native import build, fastest
-from avbio.arrays import Floats
-from avbio.errors import InputError
+from avbio.core.arrays import Floats
+from avbio.core.errors import InputError
 from avbio.features.activity import speech_probability
 from avbio.features.spectrum import Framing, loud_level, mel_power, mfcc
 from avbio.media import SAMPLE_RATE

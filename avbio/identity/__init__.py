@@ -1,1 +1,1 @@
-"""Voice and face experts, their fusion, and the gallery."""
+"""Voice and face experts, enrolment checks, and the decision."""

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from avbio.arrays import Flags, Floats, Image
+from avbio.capture.observation import Observation
+from avbio.core.arrays import Flags, Floats, Image
 from avbio.faces import FaceTrack, track_faces
 from avbio.faces.detection import RIVAL_WIDTH
 from avbio.faces.portraits import find_portraits
@@ -16,12 +17,11 @@ from avbio.identity.expert import Expert, Trait
 from avbio.identity.fingerprints import Soundprint
 from avbio.liveness.learned import LearnedModel
 from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE, speech_shortfall
-from avbio.liveness.observation import Observation
 from avbio.liveness.phrase import with_phrase
 from avbio.liveness.result import LivenessResult
 from avbio.media import SAMPLE_RATE, Limits, Reader, Sound, Source
-from avbio.models.calibration import Thresholds
 from avbio.phrases.listening import Listener
+from avbio.stats.calibration import Thresholds
 
 _PORTRAITS = 10
 _MOST_SPEECH_SECONDS = 120  # more tells no more about a voice

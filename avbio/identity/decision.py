@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.arrays import Flags, Floats, Integers
+from avbio.core.arrays import Flags, Floats, Integers
 from avbio.identity.capture import Probe
 from avbio.identity.expert import Expert, Templates, Trait
 from avbio.identity.result import REASONS, IdentityResult

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from avbio.arrays import Floats
-from avbio.errors import EnrolmentError, InputError
+from avbio.core.arrays import Floats
+from avbio.core.errors import EnrolmentError, InputError
 from avbio.identity.capture import Capture
 from avbio.identity.expert import TRAITS, Expert, Trait
 from avbio.identity.result import REASONS

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from avbio._native.products import matmul
-from avbio.arrays import Floats, finite_array, parameter_array, unit_rows
-from avbio.errors import InputError
-from avbio.files import StrPath
+from avbio.check import DATA
+from avbio.core.arrays import Floats, finite_array, parameter_array, unit_rows
+from avbio.core.errors import InputError
+from avbio.core.files import StrPath
 from avbio.identity.face import FaceEmbedder
 from avbio.identity.voice import VoiceEmbedder
-from avbio.liveness.api import DATA
-from avbio.models.calibration import Calibration, Thresholds
-from avbio.models.storage import Arrays, Storable, load_one_of, nested, part, read_one_of
+from avbio.stats.calibration import Calibration, Thresholds
+from avbio.weights.storage import Arrays, Storable, load_one_of, nested, part, read_one_of
 
 Trait = Literal["voice", "face"]
 TRAITS: tuple[Trait, ...] = ("voice", "face")

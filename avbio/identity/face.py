@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.arrays import Floats, Image, finite_array, unit_rows
+from avbio.core.arrays import Floats, Image, finite_array, unit_rows
+from avbio.core.opencv import cv2
 from avbio.faces.pose import warped
 from avbio.features.texture import gabor_magnitudes
-from avbio.models.storage import Arrays
-from avbio.opencv import cv2
+from avbio.weights.storage import Arrays
 
 _SIZE = (56, 72)  # the head, from hair to chin, at half a portrait's resolution
 _MIDDLE = complex(79.5, 68)

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.arrays import Flags, Floats, moving_average, unit_rows
+from avbio.core.arrays import Flags, Floats, moving_average, unit_rows
 from avbio.features.activity import near_speech
 from avbio.features.detail import WINDOW_FRAMES, WINDOW_SHAPE, detail_windows, flattened
 from avbio.features.encoder_inputs import MEL_RATE, relative_mel_power, voice_bands

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, overload
 
 from avbio.liveness.result import REASONS as LIVENESS_REASONS
-from avbio.liveness.result import LivenessResult, Record, with_damage
+from avbio.liveness.result import LivenessResult, PlainData, with_damage
 
 Verdict = Literal["accept", "reject", "undecided"]
 
@@ -38,7 +38,7 @@ REASONS: dict[str, tuple[Verdict, str]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class IdentityResult(Record):
+class IdentityResult(PlainData):
     """True only if the verdict is "accept"."""
 
     name: str

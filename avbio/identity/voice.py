@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.arrays import Floats, finite_array, unit_rows
+from avbio.core.arrays import Floats, finite_array, unit_rows
 from avbio.features.speaker_inputs import Cepstra, speaker_bands
-from avbio.models import GaussianMixture
-from avbio.models.network import Network
-from avbio.models.storage import Arrays, nested, part
+from avbio.stats import GaussianMixture
+from avbio.weights.network import Network
+from avbio.weights.storage import Arrays, nested, part
 
 _RELEVANCE = 4.0  # frames that a component needs before its mean moves half way
 _OCCUPANCY_WEIGHT, _SPECTRUM_WEIGHT = 0.3, 0.03

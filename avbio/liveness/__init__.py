@@ -1,1 +1,1 @@
-"""Evidence that lips and voice belong together, their offset, and the verdict."""
+"""Evidence that lips and voice belong together, its fusion, and the verdict."""

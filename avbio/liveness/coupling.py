@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from avbio.arrays import Floats, interpolate_rows
+from avbio.core.arrays import Floats, interpolate_rows
 from avbio.features.encoder_inputs import VOICE_RATE
 from avbio.liveness.synchrony import STEPS_PER_FRAME, Pairing
-from avbio.models import CoInertia, CoupledHMM, GaussianMixture
-from avbio.models.storage import Arrays, nested, part
+from avbio.stats import CoInertia, CoupledHMM, GaussianMixture
+from avbio.weights.storage import Arrays, nested, part
 
 # More states tell dubs apart slightly better alone, add no more to the fusion, and cost their
 # fourth power in time.

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.arrays import Flags, Floats, interpolate_rows, moving_average
+from avbio.core.arrays import Flags, Floats, interpolate_rows, moving_average
+from avbio.core.parallel.threads import ordered_map
 from avbio.faces import FaceTrack
 from avbio.faces.repeats import fresh_frames
 from avbio.features.encoder_inputs import (
@@ -18,8 +19,7 @@ from avbio.features.encoder_inputs import (
 )
 from avbio.features.paper import lip_dct
 from avbio.features.spectrum import total_power
-from avbio.models.network import Network
-from avbio.parallel.threads import ordered_map
+from avbio.weights.network import Network
 
 # Outputs per call: few enough for the cache, and enough that the context costs little.
 _LIP_CHUNK, _VOICE_CHUNK = 80, 1000

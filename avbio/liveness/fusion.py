@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avbio.arrays import Floats, probability_array
+from avbio.core.arrays import Floats, probability_array
 from avbio.liveness.measures import ATTACKS
-from avbio.models.calibration import Calibration
-from avbio.models.storage import Arrays, nested, part
+from avbio.stats.calibration import Calibration
+from avbio.weights.storage import Arrays, nested, part
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from avbio.arrays import Floats, Integers, moving_average
+from avbio.capture.observation import Observation
+from avbio.core.arrays import Floats, Integers, moving_average
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE, relative_mel_power, voice_bands
 from avbio.liveness.coupling import Coupling
 from avbio.liveness.encoders import Encoders
@@ -19,13 +20,12 @@ from avbio.liveness.model import (
     face_shortfall,
     speech_shortfall,
 )
-from avbio.liveness.observation import Observation
 from avbio.liveness.repetition import is_loop
 from avbio.liveness.result import Evidence
 from avbio.liveness.synchrony import STEPS_PER_FRAME, Pairing, peak_seconds
-from avbio.models.calibration import Thresholds
-from avbio.models.network import Network
-from avbio.models.storage import Arrays, nested, part
+from avbio.stats.calibration import Thresholds
+from avbio.weights.network import Network
+from avbio.weights.storage import Arrays, nested, part
 
 # Devices put the sound up to a quarter of a second out of step.
 NORMAL_LAGS = np.arange(-13, 14)

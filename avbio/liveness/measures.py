@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.arrays import Floats, Integers, moving_average, quantile, unit_rows
+from avbio.core.arrays import Floats, Integers, moving_average, quantile, unit_rows
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
 from avbio.liveness.synchrony import Pairing, directions, standardised_products, summed
 

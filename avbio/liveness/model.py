@@ -5,9 +5,9 @@ from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from avbio.arrays import Flags
-from avbio.liveness.glimpse import Glimpse
-from avbio.liveness.observation import Observation
+from avbio.capture.observation import Observation
+from avbio.core.arrays import Flags
+from avbio.liveness.preview import Preview
 from avbio.liveness.result import (
     REASONS,
     Evidence,
@@ -16,8 +16,8 @@ from avbio.liveness.result import (
     describe_offset,
     with_damage,
 )
-from avbio.models.calibration import Thresholds, checked_rate
-from avbio.models.storage import Storable
+from avbio.stats.calibration import Thresholds, checked_rate
+from avbio.weights.storage import Storable
 
 DEFAULT_FALSE_ACCEPT_RATE = 0.01
 _LEAST_SPEECH_SECONDS = 0.8
@@ -98,7 +98,7 @@ class LivenessModel(Storable):
             speaker=findings.index(best) if best.reason in _PRECEDENCE else None,
             faces=tuple(faces),
             evidence=best.evidence,
-            glimpse=Glimpse.of(tracks[findings.index(best)] if tracks else None, observation.sound),
+            preview=Preview.of(tracks[findings.index(best)] if tracks else None, observation.sound),
         )
 
 

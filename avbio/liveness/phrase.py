@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from avbio.deadlines import check_deadline
+from avbio.core.deadlines import check_deadline
 from avbio.features.encoder_inputs import LIP_RATE
 from avbio.liveness.result import REASONS, LivenessResult, with_damage
 from avbio.media import SAMPLE_RATE, Sound

@@ -3,7 +3,7 @@
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.arrays import Flags, Floats, unit_rows
+from avbio.core.arrays import Flags, Floats, unit_rows
 from avbio.features.activity import near_speech
 from avbio.features.detail import WINDOW_FRAMES, detail_windows, flattened
 from avbio.features.encoder_inputs import MEL_RATE, VOICE_RATE

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from avbio.arrays import Flags, Floats, moving_average
-from avbio.extras import require_extra
-from avbio.files import StrPath
-from avbio.liveness.glimpse import Glimpse
+from avbio.core.arrays import Flags, Floats, moving_average
+from avbio.core.extras import require_extra
+from avbio.core.files import StrPath
+from avbio.liveness.preview import Preview
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,7 +51,7 @@ def _no_values() -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class PlainData:
     """A dataclass that compares by value, arrays included, and turns into plain JSON types."""
 
     def to_dict(self, details: bool = True) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class Record:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, Record):
+    if isinstance(value, PlainData):
         return value.to_dict()
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
@@ -72,7 +72,7 @@ def _plain(value: object) -> object:
 
 
 @dataclass(frozen=True, eq=False)
-class Face(Record):
+class Face(PlainData):
     """One tracked face. `score` is None if it could not be judged."""
 
     score: float | None
@@ -81,7 +81,7 @@ class Face(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence(Record):
+class Evidence(PlainData):
     """How well the judged face matches the sound: over time, and at other offsets."""
 
     times: Floats = field(default_factory=_no_values)
@@ -101,7 +101,7 @@ class Evidence(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class LivenessResult(Record):
+class LivenessResult(PlainData):
     """True only if the verdict is "live"."""
 
     verdict: Verdict
@@ -115,7 +115,7 @@ class LivenessResult(Record):
     evidence: Evidence = field(repr=False)
     phrase_span: tuple[float, float] | None = None  # seconds between which the phrase was heard
     damage: str | None = None  # a key of DAMAGE, if only part of the file could be read
-    glimpse: Glimpse | None = field(default=None, repr=False, compare=False)
+    preview: Preview | None = field(default=None, repr=False, compare=False)
 
     def __bool__(self) -> bool:
         return self.verdict == "live"
@@ -124,7 +124,7 @@ class LivenessResult(Record):
         """One picture of the verdict and its grounds, saved to `path` if that is given. It needs
         the `plot` extra."""
         require_extra("plot", "matplotlib")
-        from avbio.liveness.plotting import explanation, save
+        from avbio.reporting.explanation import explanation, save
 
         figure = explanation(self, title)
         if path is not None:
@@ -133,7 +133,7 @@ class LivenessResult(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class SyncResult(Record):
+class SyncResult(PlainData):
     """True only if a match was found."""
 
     offset: float | None  # seconds that the sound comes after the picture; None without a match

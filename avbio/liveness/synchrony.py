@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.arrays import Flags, Floats, Integers, moving_average
+from avbio.core.arrays import Flags, Floats, Integers, moving_average
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
 from avbio.liveness.encoders import Lips, Voice
 

@@ -9,9 +9,9 @@ from typing import BinaryIO
 import av
 from av.container import InputContainer
 
-from avbio.deadlines import check_deadline
-from avbio.errors import AvbioError, FileAccessError, InputError, LimitError, MediaError
-from avbio.files import StrPath, open_file
+from avbio.core.deadlines import check_deadline
+from avbio.core.errors import AvbioError, FileAccessError, InputError, LimitError, MediaError
+from avbio.core.files import StrPath, open_file
 from avbio.media.recording import Limits
 from avbio.media.versions import ANY_TAGS, OPENS_WITH_OPTIONS
 

@@ -6,13 +6,13 @@ from collections.abc import Generator, Iterable, Iterator
 import av
 from av.container import InputContainer
 
+from avbio.core.parallel.threads import thread_count
 from avbio.media.container import decoder_options
 from avbio.media.pixels import Display, Matrix
 from avbio.media.recording import Limits, Picture
 from avbio.media.soundtrack import Soundtrack
 from avbio.media.streams import Frames, origin
 from avbio.media.timeline import Clock, Timeline
-from avbio.parallel.threads import thread_count
 
 _MOST_DECODER_THREADS = 8  # more hold more frames in memory, and outrun the tracker
 # From this size on, frames that no other is predicted from are not deblocked. That saves a

@@ -6,7 +6,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from avbio.arrays import Image
+from avbio.core.arrays import Image
 from avbio.media.pixels import grey
 
 

@@ -9,11 +9,11 @@ import av
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avbio.arrays import Image, finite_array, positive_integer, rectangular
-from avbio.errors import InputError
+from avbio.core.arrays import Image, finite_array, positive_integer, rectangular
+from avbio.core.errors import InputError
+from avbio.core.opencv import cv2
 from avbio.media.recording import Limits, Picture, Recording
 from avbio.media.soundtrack import Soundtrack, to_mono
-from avbio.opencv import cv2
 
 _MAX_CHANNELS, _MAX_SAMPLE_RATE = 64, 768_000
 

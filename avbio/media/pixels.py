@@ -6,10 +6,10 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from avbio.arrays import Image
-from avbio.errors import MediaError
+from avbio.core.arrays import Image
+from avbio.core.errors import MediaError
+from avbio.core.opencv import cv2
 from avbio.media.versions import PLAIN_REFORMAT
-from avbio.opencv import cv2
 
 # a, b, c, d, which show the stored point (x, y) at (ax + cy, bx + dy).
 Matrix = tuple[float, float, float, float]

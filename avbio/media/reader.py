@@ -9,8 +9,10 @@ from typing import cast
 
 import av
 
-from avbio.deadlines import check_deadline
-from avbio.errors import MediaError
+from avbio.core.deadlines import check_deadline
+from avbio.core.errors import MediaError
+from avbio.core.parallel.ahead import read_ahead
+from avbio.core.parallel.threads import thread_count
 from avbio.media import memory
 from avbio.media.container import FileSource, Window, container_in, describe, open_window
 from avbio.media.decoding import Decoder
@@ -19,8 +21,6 @@ from avbio.media.pixels import Matrix
 from avbio.media.recording import Limits, Picture, Recording, Sound, checked_limits
 from avbio.media.soundtrack import Soundtrack
 from avbio.media.streams import Frames, main_audio, main_video
-from avbio.parallel.ahead import read_ahead
-from avbio.parallel.threads import thread_count
 
 Source = FileSource | Recording
 # The decoder runs on while a face is being searched for, until it is this far ahead.

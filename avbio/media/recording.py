@@ -6,8 +6,8 @@ from numbers import Real
 
 from numpy.typing import ArrayLike
 
-from avbio.arrays import Floats, Image
-from avbio.errors import InputError, LimitError
+from avbio.core.arrays import Floats, Image
+from avbio.core.errors import InputError, LimitError
 
 SAMPLE_RATE = 16_000
 

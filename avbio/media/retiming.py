@@ -12,8 +12,8 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from avbio.errors import InputError, MediaError
-from avbio.files import StrPath, replacing
+from avbio.core.errors import InputError, MediaError
+from avbio.core.files import StrPath, replacing
 from avbio.media.container import FileSource, describe, open_container
 from avbio.media.recording import Limits
 from avbio.media.soundtrack import JITTER_SECONDS

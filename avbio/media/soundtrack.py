@@ -3,8 +3,8 @@
 import av
 import numpy as np
 
-from avbio.arrays import Floats
-from avbio.errors import MediaError
+from avbio.core.arrays import Floats
+from avbio.core.errors import MediaError
 from avbio.media.recording import SAMPLE_RATE, Sound
 from avbio.media.versions import PLAIN_RESAMPLER
 

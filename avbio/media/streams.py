@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from avbio.deadlines import check_deadline
+from avbio.core.deadlines import check_deadline
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.arrays import Floats
-from avbio.errors import InputError
-from avbio.files import StrPath
+from avbio.core.arrays import Floats
+from avbio.core.errors import InputError
+from avbio.core.files import StrPath
 from avbio.media import SAMPLE_RATE
 from avbio.phrases.spotting import Spotting, check_spelling, spot
 from avbio.phrases.wav2vec import DEFAULT_RECOGNISER, letter_model

@@ -11,8 +11,8 @@ from functools import cache
 
 import numpy as np
 
-from avbio.arrays import Floats, Integers
-from avbio.errors import InputError
+from avbio.core.arrays import Floats, Integers
+from avbio.core.errors import InputError
 from avbio.phrases.words import DIGITS, WORDS
 
 # The columns of the letter probabilities: a pause or nothing new, then a to z.

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from avbio.arrays import Floats
-from avbio.errors import InstallationError, StoredFileError
+from avbio.core.arrays import Floats
+from avbio.core.errors import InstallationError, StoredFileError
 from avbio.phrases.spotting import ALPHABET
 
 DEFAULT_RECOGNISER = "facebook/wav2vec2-base-960h"

@@ -4,8 +4,8 @@ import re
 import secrets
 import unicodedata
 
-from avbio.arrays import positive_integer
-from avbio.errors import InputError
+from avbio.core.arrays import positive_integer
+from avbio.core.errors import InputError
 
 # Everyday words of two syllables or more that have one spelling each.
 _WORDS = """

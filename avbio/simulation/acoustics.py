@@ -4,7 +4,7 @@ use."""
 import numpy as np
 from scipy import signal
 
-from avbio.arrays import Floats
+from avbio.core.arrays import Floats
 from avbio.media import SAMPLE_RATE
 
 Rng = np.random.Generator

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.arrays import Floats, Image
+from avbio.core.arrays import Floats, Image
+from avbio.core.opencv import cv2
 from avbio.faces import FaceTrack, track_faces
 from avbio.media import Picture
 from avbio.media.encoding import compressed
-from avbio.opencv import cv2
 
 FACE_PIXELS = 100
 SIZE = 192

@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from avbio.arrays import Floats, Image, moving_average
+from avbio.core.arrays import Floats, Image, moving_average
+from avbio.core.opencv import cv2
 from avbio.features.encoder_inputs import MEL_RATE, relative_mel_power
 from avbio.media import Sound
-from avbio.opencv import cv2
 from avbio.simulation.filming import FACE_PIXELS, SIZE, Footage, drift
 
 Rng = np.random.Generator

@@ -2,15 +2,15 @@
 
 from typing import Literal
 
-from avbio.arrays import positive_integer
-from avbio.errors import InputError
-from avbio.extras import require_extra
-from avbio.files import StrPath
+from avbio.check import ModelChoice, load_learned_model
+from avbio.core.arrays import positive_integer
+from avbio.core.errors import InputError
+from avbio.core.extras import require_extra
+from avbio.core.files import StrPath
+from avbio.core.parallel.executors import Executor
+from avbio.core.progress import Progress, no_progress
 from avbio.identity.expert import TRAITS, Expert, Trait
-from avbio.liveness.api import ModelChoice, load_learned_model
 from avbio.liveness.model import LivenessModel
-from avbio.parallel.executors import Executor
-from avbio.progress import Progress, no_progress
 from avbio.training.classic import train_classic
 from avbio.training.corpus import read_clips
 from avbio.training.experts import read_people

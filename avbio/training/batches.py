@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from avbio.arrays import Floats, Integers, interpolate_rows
+from avbio.core.arrays import Floats, Integers, interpolate_rows
 from avbio.faces import FaceTrack
 from avbio.features.encoder_inputs import (
     LIP_CONTEXT,

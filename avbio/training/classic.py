@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from avbio.arrays import Floats
+from avbio.core.arrays import Floats
+from avbio.core.parallel.executors import Executor
+from avbio.core.progress import Progress, no_progress, reported
 from avbio.features.activity import activity_states
 from avbio.features.dynamics import standardised
 from avbio.features.paper import acoustic_features
-from avbio.liveness.classic import ClassicModel, HypothesisTests, paired_features
-from avbio.models import CoInertia, CoupledHMM, IndependentHMM
-from avbio.models.calibration import Calibration, Thresholds
-from avbio.parallel.executors import Executor
-from avbio.progress import Progress, no_progress, reported
+from avbio.papers.liveness import ClassicModel, HypothesisTests, paired_features
+from avbio.stats import CoInertia, CoupledHMM, IndependentHMM
+from avbio.stats.calibration import Calibration, Thresholds
 from avbio.training.corpus import Clip, balanced, folds
 
 Features = Sequence[Floats]  # acoustic, visual

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from avbio.errors import AvbioError, InputError
+from avbio.capture.observation import observe
+from avbio.core.errors import AvbioError, InputError
+from avbio.core.files import StrPath
+from avbio.core.folders import files_by_person
+from avbio.core.parallel.executors import Executor, on_threads
+from avbio.core.progress import Progress, no_progress, reported
 from avbio.faces import FaceTrack
-from avbio.files import StrPath
-from avbio.folders import files_by_person
-from avbio.liveness.observation import observe
 from avbio.media import Sound
-from avbio.parallel.executors import Executor, on_threads
-from avbio.progress import Progress, no_progress, reported
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from avbio.arrays import Floats
+from avbio.core.arrays import Floats
 from avbio.features.encoder_inputs import LIP_PIXELS, MEL_BANDS, VOICE_RATE
 from avbio.liveness.encoders import Encoders
 from avbio.training.batches import GENUINE, LAGS, Batch, Sampler

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from avbio.arrays import Floats, unit_rows
-from avbio.errors import AvbioError, InputError
-from avbio.files import StrPath
-from avbio.folders import files_by_person
+from avbio.check import load_learned_model
+from avbio.core.arrays import Floats, unit_rows
+from avbio.core.errors import AvbioError, InputError
+from avbio.core.files import StrPath
+from avbio.core.folders import files_by_person
+from avbio.core.parallel.executors import Executor, on_threads
+from avbio.core.progress import Progress, no_progress, reported
 from avbio.identity.capture import Capturer
 from avbio.identity.expert import TRAITS, Embed, Expert, Templates, Trait, embeddings, pooled
-from avbio.liveness.api import load_learned_model
-from avbio.models.calibration import FEW_PEOPLE_MARGIN, Calibration, Thresholds
-from avbio.parallel.executors import Executor, on_threads
-from avbio.progress import Progress, no_progress, reported
+from avbio.stats.calibration import FEW_PEOPLE_MARGIN, Calibration, Thresholds
 
 logger = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.arrays import Floats, Image, unit_rows
+from avbio.core.arrays import Floats, Image, unit_rows
+from avbio.core.opencv import cv2
+from avbio.core.parallel.threads import ordered_map
+from avbio.core.progress import Progress, reported
 from avbio.faces.pose import PORTRAIT_PIXELS, warped
 from avbio.identity.expert import Expert, pooled
 from avbio.identity.face import FaceEmbedder, face_features
-from avbio.opencv import cv2
-from avbio.parallel.threads import ordered_map
-from avbio.progress import Progress, reported
 from avbio.training.experts import calibrated, require_people, trial_similarities
 
 Files = Sequence[Sequence[Image]]  # one person's; each file is its portraits

@@ -11,9 +11,9 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from avbio.models.network import Network
-from avbio.parallel.threads import ordered_map
-from avbio.progress import Progress
+from avbio.core.parallel.threads import ordered_map
+from avbio.core.progress import Progress
+from avbio.weights.network import Network
 
 Outcome = TypeVar("Outcome")
 OnStep = Callable[[], object]

@@ -11,16 +11,16 @@ from functools import partial
 
 import numpy as np
 
-from avbio.arrays import Floats
-from avbio.errors import InputError
+from avbio.core.arrays import Floats
+from avbio.core.errors import InputError
+from avbio.core.parallel.threads import ordered_map
+from avbio.core.progress import Progress, reported
 from avbio.liveness.coupling import Coupling
 from avbio.liveness.encoders import Encoders
 from avbio.liveness.fusion import Fusion
 from avbio.liveness.learned import NORMAL_LAGS, LearnedModel, measure, shortfall
 from avbio.liveness.measures import ATTACKS
-from avbio.models.calibration import FEW_PEOPLE_MARGIN, Calibration, Thresholds
-from avbio.parallel.threads import ordered_map
-from avbio.progress import Progress, reported
+from avbio.stats.calibration import FEW_PEOPLE_MARGIN, Calibration, Thresholds
 from avbio.training.corpus import Clip, folds
 from avbio.training.encoders import Networks, train_networks
 from avbio.training.fitting import one_thread_each, train_together

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.arrays import Floats, Image, moving_average
+from avbio.core.arrays import Floats, Image, moving_average
+from avbio.core.parallel.threads import ordered_map
+from avbio.core.progress import Progress, reported
 from avbio.faces import FaceTrack
 from avbio.faces.pose import Pose, Surroundings
 from avbio.features.activity import speech_probability
 from avbio.features.encoder_inputs import relative_mel_power, voice_bands
 from avbio.media import SAMPLE_RATE, Reader
-from avbio.parallel.threads import ordered_map
-from avbio.progress import Progress, reported
 from avbio.simulation import acoustics
 from avbio.simulation.filming import FACE_PIXELS, SIZE, Footage, filmed
 from avbio.simulation.puppets import puppet

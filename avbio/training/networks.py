@@ -7,7 +7,7 @@ from avbio.features.encoder_inputs import LIP_PIXELS, MEL_BANDS
 
 EMBEDDING = 32
 _WIDTH = 128
-_GLIMPSES = 3
+_ATTENTION_HEADS = 3
 _ARTICULATION_WIDTH = 64
 
 
@@ -42,10 +42,10 @@ class LipEncoder(nn.Module):
             image_layer(48, 64, 3, 1),
         )
         # The network chooses where to look, since the mouth is not always in the crop's middle.
-        self.attention = nn.Conv2d(64, _GLIMPSES, 1)
+        self.attention = nn.Conv2d(64, _ATTENTION_HEADS, 1)
         self.embedding, self.articulation = (
             nn.Sequential(
-                time_layer(_GLIMPSES * 64, width, 1),
+                time_layer(_ATTENTION_HEADS * 64, width, 1),
                 time_layer(width, width, 3),
                 time_layer(width, width, 3),
                 nn.Conv1d(width, outputs, 1),
@@ -60,8 +60,8 @@ class LipEncoder(nn.Module):
         change = 3 * (frames[:, 1:] - frames[:, :-1])
         stack = torch.stack([frames[:, 1:-1], change[:, :-1], change[:, 1:]], dim=-1)
         maps = self.image(stack.flatten(0, 1).permute(0, 3, 1, 2))
-        glimpses = self.attention(maps).flatten(2).softmax(2) @ maps.flatten(2).transpose(1, 2)
-        sequence = glimpses.reshape(frames.shape[0], -1, _GLIMPSES * 64).transpose(1, 2)
+        attended = self.attention(maps).flatten(2).softmax(2) @ maps.flatten(2).transpose(1, 2)
+        sequence = attended.reshape(frames.shape[0], -1, _ATTENTION_HEADS * 64).transpose(1, 2)
         return torch.cat([self.embedding(sequence), self.articulation(sequence)], 1).transpose(1, 2)
 
 

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from avbio.arrays import Floats
+from avbio.core.arrays import Floats
 from avbio.features.speaker_inputs import SPEAKER_BANDS
-from avbio.models.network import Network
 from avbio.training.fitting import OnStep, exported, fast_precision, learning_ramp, seeded
 from avbio.training.networks import image_layer
+from avbio.weights.network import Network
 
 Voice = Sequence[Sequence[Floats]]  # for each file, its bands through several channels
 

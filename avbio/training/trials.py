@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from avbio.arrays import Floats, Integers, interpolate_rows
+from avbio.core.arrays import Floats, Integers, interpolate_rows
 from avbio.faces import FaceTrack
 from avbio.features.encoder_inputs import LIP_RATE, MEL_RATE, MOUTH
 from avbio.liveness.encoders import Encoders, Lips, Voice

@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 from scipy import signal
 
-from avbio.arrays import Floats, unit_rows
+from avbio.core.arrays import Floats, unit_rows
+from avbio.core.parallel.threads import ordered_map
+from avbio.core.progress import Progress, reported
 from avbio.features.speaker_inputs import Cepstra, speaker_bands
 from avbio.identity.expert import Expert
 from avbio.identity.voice import MixtureView, VoiceEmbedder, supervector
 from avbio.media import SAMPLE_RATE
-from avbio.models import GaussianMixture
-from avbio.models.discriminant import discriminant_axes
-from avbio.parallel.threads import ordered_map
-from avbio.progress import Progress, reported
 from avbio.simulation import acoustics
+from avbio.stats import GaussianMixture
+from avbio.stats.discriminant import discriminant_axes
 from avbio.training.experts import calibrated, require_people, trial_similarities
 from avbio.training.fitting import OnStep, one_thread_each, train_together
 from avbio.training.speaker_network import SpeakerNetwork, Voice, train_speaker_network

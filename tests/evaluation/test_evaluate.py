@@ -9,10 +9,10 @@ from clips import DEMO, FPS, RATE, demo_frames, demo_samples, encode
 from people import photo, voice
 
 import avbio
-from avbio.evaluation.fitting import Dial
+from avbio.evaluation.fitting import ThresholdFitter
 from avbio.evaluation.trials import Trial, TrialSet
 from avbio.media import Reader
-from avbio.models.calibration import Thresholds
+from avbio.stats.calibration import Thresholds
 
 FORMULA, MARKUP = "=1+1", "<b>x<b>"
 
@@ -155,12 +155,14 @@ def dub_trials(scores):
 
 def test_a_fitted_threshold_holds_the_rate_and_easy_attacks_cannot_open_the_door():
     own, rng = avbio.load_model().own_thresholds, np.random.default_rng(0)
-    dial = Dial("liveness", "", own)
-    threshold = dial.fit(dub_trials(rng.normal(3, 1, 4000)))(0.01)
+    fitter = ThresholdFitter("liveness", "", own)
+    threshold = fitter.fit(dub_trials(rng.normal(3, 1, 4000)))(0.01)
     assert 0.002 < avbio.metrics.false_accept_rate(rng.normal(3, 1, 100_000), threshold) < 0.01
-    assert dial.fit(dub_trials(rng.normal(-30, 1, 4000)))(0.01) == pytest.approx(own(0.1), abs=0.1)
-    assert dial.fit(dub_trials([1, 2, 3])) is None
-    assert dial.fit(dub_trials([-5] * 194 + [1] * 6))(0.029) > 1
+    assert fitter.fit(dub_trials(rng.normal(-30, 1, 4000)))(0.01) == pytest.approx(
+        own(0.1), abs=0.1
+    )
+    assert fitter.fit(dub_trials([1, 2, 3])) is None
+    assert fitter.fit(dub_trials([-5] * 194 + [1] * 6))(0.029) > 1
 
 
 def test_check_and_verify_use_fitted_thresholds_and_only_with_their_model(cli, tmp_path):

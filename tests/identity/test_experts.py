@@ -6,7 +6,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import avbio
 from avbio.features.voice import pitch
-from avbio.models.discriminant import discriminant_axes
+from avbio.stats.discriminant import discriminant_axes
 
 SPEEDS = np.geomspace(0.6, 1.9, 10)
 

@@ -3,7 +3,7 @@ import pytest
 from clips import shared
 
 import avbio
-from avbio.liveness.observation import Observation, observe
+from avbio.capture.observation import Observation, observe
 from avbio.media import Sound
 
 

@@ -1,0 +1,1 @@
+"""One pass over a recording: frames and sound go in, and an observation comes out."""

@@ -1,0 +1,1 @@
+"""What every part needs: errors, array checks, files, deadlines, progress and parallel maps."""

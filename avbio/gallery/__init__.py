@@ -1,0 +1,1 @@
+"""Enrolment and login policy, over a store."""

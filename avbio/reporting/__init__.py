@@ -1,0 +1,1 @@
+"""Every picture and page. Plain data goes in, so any part may draw."""

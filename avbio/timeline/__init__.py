@@ -1,0 +1,1 @@
+"""How far the sound is out of step with the picture."""

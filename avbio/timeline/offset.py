@@ -1,0 +1,48 @@
+"""How far a recording's sound is out of step with its picture."""
+
+import math
+
+import numpy as np
+
+from avbio.capture.observation import Observation
+from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE, relative_mel_power
+from avbio.liveness.learned import LearnedModel, measure, trace
+from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE, speech_shortfall
+from avbio.liveness.result import REASONS, Evidence, SyncResult, describe_offset
+from avbio.liveness.synchrony import Pairing, peak_seconds
+
+_SAME_PEAK_STEPS = 4
+
+
+def synchronise(model: LearnedModel, observation: Observation, max_offset: float) -> SyncResult:
+    """The offset of the face that matches the sound best."""
+    ends = [observation.sound.seconds, *(track.times[-1] for track in observation.tracks)]
+    reach = math.ceil(min(max_offset, max(ends)) * VOICE_RATE) + 1
+    lags = np.arange(-reach, reach + 1)
+    voice = model.encoders.voice(relative_mel_power(observation.sound.samples))
+    reason = speech_shortfall(voice.speech > 0.5, VOICE_RATE) if observation.tracks else "no_face"
+    if reason:
+        return SyncResult(None, 0.0, reason, REASONS[reason][1], None, Evidence())
+    candidates = []
+    for face, track in enumerate(observation.tracks):
+        lips = model.encoders.lips(track, math.ceil(max(ends) * LIP_RATE), observation.threads)
+        pairing = Pairing(lips, voice)
+        curve = pairing.curve(lags)
+        if measures := measure(model.coupling, pairing, lags, curve):
+            ratio = model.in_step_ratio(measures, len(lags) * len(observation.tracks))
+            candidates.append((ratio, face, measures, curve))
+    if not candidates:
+        return SyncResult(None, 0.0, "face_hidden", REASONS["face_hidden"][1], None, Evidence())
+    ratio, face, measures, curve = max(candidates, key=lambda candidate: candidate[0])
+    odds = np.exp(model.fusion.calibrations["dub"].weights[0] * (curve - curve.max()))
+    alone = odds[np.abs(lags - measures.lag) <= _SAME_PEAK_STEPS].sum() / odds.sum()
+    confidence = float(alone * (1 + math.tanh(ratio / 2)) / 2)
+    evidence = trace(measures, lags, curve)
+    # A peak on the edge may be the flank of one beyond it.
+    if ratio < model.threshold(DEFAULT_FALSE_ACCEPT_RATE) or abs(measures.lag) == reach:
+        message = f"The lips do not match the voice at any offset up to {max_offset:g} s."
+        return SyncResult(None, confidence, "mismatch", message, None, evidence)
+    offset = peak_seconds(lags, curve, measures.lag + reach)
+    return SyncResult(
+        offset, confidence, "matched", f"The sound is {describe_offset(offset)}.", face, evidence
+    )
