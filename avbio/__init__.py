@@ -27,14 +27,14 @@ if TYPE_CHECKING:
     from avbio._native import simd_level
     from avbio.batches.checking import check_many
     from avbio.batches.result import Checked
-    from avbio.check import check_liveness, liveness_score, load_model, sync_offset
+    from avbio.check import check_liveness, liveness_score, load_model
     from avbio.evaluation.api import evaluate_identity, evaluate_liveness
     from avbio.evaluation.result import Evaluation
     from avbio.gallery.gallery import Gallery
     from avbio.identity.expert import Expert
     from avbio.identity.result import IdentityResult
     from avbio.liveness.model import LivenessModel
-    from avbio.liveness.result import LivenessResult, SyncResult
+    from avbio.liveness.result import LivenessResult
     from avbio.media import Limits, Recording
     from avbio.media.retiming import write_synced
     from avbio.papers.liveness import ClassicModel
@@ -42,6 +42,8 @@ if TYPE_CHECKING:
     from avbio.phrases.words import draw_phrase
     from avbio.stats import CoInertia, CoupledHMM, GaussianMixture, IndependentHMM
     from avbio.stats.fitted import FittedThresholds
+    from avbio.timeline.offset import sync_offset
+    from avbio.timeline.result import SyncResult
     from avbio.training.api import train_expert, train_liveness
     from avbio.training.experts import calibrate_expert
 
@@ -108,15 +110,17 @@ _HOMES = {
     "gallery.gallery": ["Gallery"],
     "papers.twins": ["PaperFace", "PaperVoice", "WeightedSum"],
     "identity.result": ["IdentityResult"],
-    "check": ["check_liveness", "liveness_score", "load_model", "sync_offset"],
+    "check": ["check_liveness", "liveness_score", "load_model"],
     "papers.liveness": ["ClassicModel"],
     "liveness.model": ["LivenessModel"],
-    "liveness.result": ["LivenessResult", "SyncResult"],
+    "liveness.result": ["LivenessResult"],
     "media": ["Limits", "Recording"],
     "media.retiming": ["write_synced"],
     "stats": ["CoInertia", "CoupledHMM", "GaussianMixture", "IndependentHMM"],
     "stats.fitted": ["FittedThresholds"],
     "phrases.words": ["draw_phrase"],
+    "timeline.offset": ["sync_offset"],
+    "timeline.result": ["SyncResult"],
     "training.api": ["train_expert", "train_liveness"],
     "training.experts": ["calibrate_expert"],
 }

@@ -1,57 +1,23 @@
-"""The public liveness calls."""
+"""The public liveness calls, which take the learned model or the paper's."""
 
-import math
-import os
-from dataclasses import replace
-from functools import cache
-from numbers import Real
-from pathlib import Path
-
-from avbio.capture.observation import observe
+from avbio.capture.observer import observe
 from avbio.core.deadlines import deadline
 from avbio.core.errors import InputError, UndecidedError
-from avbio.core.files import StrPath
 from avbio.liveness.learned import LearnedModel
-from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE, LivenessModel
+from avbio.liveness.loading import BUNDLED, ModelChoice, load_learned_model, load_liveness_model
+from avbio.liveness.model import LivenessModel
 from avbio.liveness.phrase import with_phrase
-from avbio.liveness.result import LivenessResult, SyncResult, with_damage
+from avbio.liveness.result import LivenessResult
 from avbio.media import Limits, Source
 from avbio.papers.liveness import ClassicModel
 from avbio.phrases.listening import Listener, RecogniserChoice
-from avbio.stats.calibration import Thresholds, checked_rate
+from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, Thresholds, checked_rate
 from avbio.stats.fitted import ThresholdsChoice, load_thresholds
-from avbio.timeline.offset import synchronise
-from avbio.weights.storage import load_one_of
-
-DATA = Path(__file__).parent / "data"
-BUNDLED = ("default", "classic")
-ModelChoice = StrPath | LivenessModel
-
-
-@cache
-def _bundled(name: str) -> LivenessModel:
-    return load_model(DATA / f"liveness-{name}.npz")
 
 
 def load_model(model: ModelChoice = "default") -> LivenessModel:
     """A liveness model: "default", "classic", or the path of one that was trained."""
-    if isinstance(model, LivenessModel):
-        return model
-    if not isinstance(model, str | os.PathLike):
-        raise InputError(
-            f'model must be "default", "classic", a path or a loaded model; got {model!r}'
-        )
-    if model in BUNDLED:
-        return _bundled(model)
-    kinds: tuple[type[LivenessModel], ...] = LearnedModel, ClassicModel
-    return load_one_of(model, *kinds)
-
-
-def load_learned_model(model: ModelChoice, job: str) -> LearnedModel:
-    loaded = load_model(model)
-    if not isinstance(loaded, LearnedModel):
-        raise InputError(f"{job} needs the default model or one trained like it, not a classic one")
-    return loaded
+    return load_liveness_model(model, LearnedModel, ClassicModel)
 
 
 def portable(model: ModelChoice) -> ModelChoice:
@@ -130,24 +96,3 @@ def liveness_score(
     if result.score is None:
         raise UndecidedError(result.message, result.reason)
     return result.score
-
-
-def sync_offset(
-    recording: Source,
-    *,
-    audio: Source | None = None,
-    max_offset: float = 2.0,
-    model: ModelChoice = "default",
-    limits: Limits | None = None,
-    threads: int | None = None,
-    timeout: float | None = None,
-) -> SyncResult:
-    """Measure how long after the picture the sound comes, searching `max_offset` seconds each
-    way."""
-    if not isinstance(max_offset, Real) or not 0 < max_offset < math.inf:
-        raise InputError(f"max_offset must be a positive number of seconds; got {max_offset!r}")
-    loaded = load_learned_model(model, "measuring an offset")
-    with deadline(timeout):
-        seen = observe(recording, audio, limits, threads)
-        result = synchronise(loaded, seen, max_offset)
-    return replace(result, message=with_damage(result.message, seen.damage), damage=seen.damage)

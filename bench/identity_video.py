@@ -15,7 +15,8 @@ from timing import side_by_side
 import avbio
 from avbio import metrics
 from avbio.features.encoder_inputs import LIP_RATE
-from avbio.identity import logins, people
+from avbio.gallery import logins, register
+from avbio.identity.enrolment import EnrolledFile
 from avbio.identity.fingerprints import Soundprint
 from avbio.media import SAMPLE_RATE, Reader
 
@@ -32,6 +33,7 @@ def ends(path, seconds=SECONDS):
             ),
             strict=True,
         )
+    with Reader(path) as reader:
         samples = reader.sound().samples
     count = int(np.searchsorted(times, seconds))
     return [
@@ -80,13 +82,12 @@ def crowded(enrolment, size):
     """The owner among random templates, which cost what real ones do."""
     gallery, rng = avbio.Gallery(), np.random.default_rng(0)
     gallery.enroll("owner", enrolment)
-    with gallery._database.writing() as connection:
+    with gallery._store.writing() as rows:
         for number in range(size - 1):
-            people.store_person(connection, str(number), 1, None)
-            for expert in gallery._experts.values():
-                people.store_vector(
-                    connection, str(number), expert, rng.normal(size=len(expert.centre))
-                )
+            vectors = {t: rng.normal(size=len(e.centre)) for t, e in gallery._experts.items()}
+            register.enrol(
+                rows, gallery._experts, str(number), [EnrolledFile("", vectors, 9, None)]
+            )
     return gallery
 
 
@@ -95,16 +96,14 @@ def print_times(path, file):
     few, many = crowded(first, 10), crowded(first, 10_000)
     with Reader(file) as reader:
         samples = reader.sound().samples
-    speaking = avbio.check_liveness(file).evidence.speech > 0.5
-    with many._database.writing() as connection:
-        logins.remember(
-            connection, "owner", np.random.default_rng(0).bytes(195_000), enrolled=False
-        )
+    speaking = avbio.check_liveness(file).evidence.speaking
+    with many._store.writing() as rows:
+        logins.remember(rows, b"owner", np.random.default_rng(0).bytes(195_000), is_enrolment=False)
 
     def reuse_check(gallery):
-        with gallery._database.reading() as connection:
+        with gallery._store.reading() as rows:
             return Soundprint(samples, speaking, LIP_RATE).repeats(
-                logins.fingerprints(connection, "owner")
+                logins.fingerprints(rows, b"owner")
             )
 
     few.verify("owner", last)

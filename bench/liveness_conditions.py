@@ -57,6 +57,7 @@ def clip_trials(path):
             )
             for p in reader.pictures()
         ]
+    with Reader(path) as reader:
         sound = reader.sound().samples
     images, rate = [image for _, image in pictures], (len(pictures) - 1) / pictures[-1][0]
     count, frames = WINDOW * SAMPLE_RATE, round(WINDOW * rate)

@@ -16,10 +16,9 @@ from avbio import metrics
 from avbio.capture.observation import Observation
 from avbio.cli.printing import progress_bars
 from avbio.liveness.learned import LearnedModel
-from avbio.liveness.measures import ATTACKS
 from avbio.stats.calibration import Calibration
 from avbio.training.corpus import read_clips
-from avbio.training.learned import TRIAL_SECONDS, train_learned
+from avbio.training.learned import ATTACKS, TRIAL_SECONDS, train_learned
 
 # Which attack's measurements, and which of their columns.
 PARTS = {

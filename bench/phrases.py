@@ -17,7 +17,7 @@ import numpy as np
 from avbio.media import SAMPLE_RATE, Reader
 from avbio.phrases.listening import Listener, is_spoken, transcript_holds
 from avbio.phrases.spotting import ALPHABET, spot
-from avbio.phrases.wav2vec import DEFAULT_RECOGNISER, letter_model
+from avbio.phrases.wav2vec import DEFAULT_RECOGNISER, ctc_recogniser
 from avbio.phrases.words import DIGITS
 
 FIELDS = [
@@ -48,7 +48,7 @@ def whisper(name):
 
 def methods(samples, transcribe):
     """For each method, a function from words to whether it passes them."""
-    letters = letter_model(DEFAULT_RECOGNISER)(samples)
+    letters = ctc_recogniser(DEFAULT_RECOGNISER)(samples)
     spelled = "".join(ALPHABET[column] for column, _ in itertools.groupby(letters.argmax(axis=1)))
     found = {
         "wav2vec2, scored against alternatives": lambda words: is_spoken(

@@ -13,7 +13,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-import avbio
+from avbio.capture.speech import detect_speech
 from avbio.features.encoder_inputs import VOICE_RATE, relative_mel_power
 from avbio.identity.fingerprints import Soundprint
 from avbio.media import SAMPLE_RATE, Reader
@@ -26,8 +26,7 @@ def read(source):
 
 
 def soundprint(samples):
-    voice = avbio.load_model().encoders.voice(relative_mel_power(samples))
-    return Soundprint(samples, voice.speech > 0.5, VOICE_RATE)
+    return Soundprint(samples, detect_speech(relative_mel_power(samples)), VOICE_RATE)
 
 
 def encoded(samples, codec, bit_rate):

@@ -18,6 +18,7 @@ from resemblyzer import VoiceEncoder, preprocess_wav
 from skimage.feature import local_binary_pattern
 
 import avbio
+from avbio.faces.cascade import cascade_path, detect
 from avbio.faces.portraits import find_portraits, registered
 from avbio.features.spectrum import mel_power, mfcc
 from avbio.features.texture import gabor_magnitudes, lbp_labels
@@ -174,6 +175,23 @@ def voice_rows(folder):
             row(work, 5, partial(ours, file), {"Resemblyzer": partial(theirs, file)}, check)
 
 
+def cascade_row(grey):
+    """The tracker's search of a whole picture."""
+    image = cv2.resize(grey, (284, 160), interpolation=cv2.INTER_AREA)
+    peer = cv2.CascadeClassifier(cascade_path())
+
+    def same_faces(ours, theirs):
+        assert sorted(map(list, ours)) == sorted(np.column_stack(theirs[::-1]).tolist())
+
+    row(
+        "Face cascade, 284x160",
+        2,
+        partial(detect, image, 1.2, 1, 20, 284),
+        {"OpenCV": partial(peer.detectMultiScale2, image, 1.2, 1, 0, (20, 20), (284, 284))},
+        same_faces,
+    )
+
+
 def main(data):
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
@@ -185,4 +203,6 @@ def main(data):
     for rows in (mfcc_row, lpc_row, pitch_row):
         rows(samples)
     texture_rows(image)
+    with Reader(data / "talking/webcam/w01.mp4") as reader:
+        cascade_row(next(reader.pictures()).grey)
     voice_rows(data / "voices/test")

@@ -11,12 +11,14 @@ import numpy as np
 import pytest
 
 import avbio
-from avbio.check import DATA
-from avbio.media import Reader
+from avbio.media import Picture, Reader
+from avbio.media.soundtrack import Soundtrack
 
+DATA = Path(avbio.__file__).parent / "data"
 DEMO = DATA / "obama_speech.mp4"
 FPS, RATE = 12, 16_000
 SPEAKER_LEFT = 140  # the bundled clip's speaker is right of this column, and a listener left of it
+_VIDEO_OPTIONS = {"libx264": {"crf": "16"}, "libx265": {"x265-params": "log-level=none"}}
 
 
 def shared(name):
@@ -93,7 +95,8 @@ def encode(
             video = out.add_stream(
                 video_codec,
                 FPS,
-                {"preset": preset, "crf": "16"} if video_codec == "libx264" else {},
+                _VIDEO_OPTIONS.get(video_codec, {})
+                | ({"preset": preset} if "x26" in video_codec else {}),
             )
             codec = video.codec_context
             codec.height, codec.width = frames[0].shape[:2]
@@ -140,14 +143,18 @@ def with_matrix(mp4, a, b, c, d):
     return mp4[:at] + matrix.astype(">i4").tobytes() + mp4[at + 36 :]
 
 
-def read(source, **options):
+def pictures_and_sound(source, **options):
+    pictures, soundtrack = [], Soundtrack()
     with Reader(source, **options) as reader:
-        pictures = list(reader.pictures())
-        return (
-            np.array([p.seconds for p in pictures]),
-            np.array([p.grey for p in pictures]),
-            reader.sound().samples,
-        )
+        for part in reader.parts():
+            (pictures.append if isinstance(part, Picture) else soundtrack.add)(part)
+    return pictures, soundtrack.laid_out(np.array([p.seconds for p in pictures]))[0]
+
+
+def read(source, **options):
+    pictures, sound = pictures_and_sound(source, **options)
+    times, images = np.array([p.seconds for p in pictures]), np.array([p.grey for p in pictures])
+    return times, images, sound.samples
 
 
 def flash_and_click(seconds, rate=RATE):

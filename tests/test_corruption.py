@@ -12,11 +12,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from clips import DEMO, RATE, SPEAKER_LEFT, demo_frames, demo_samples, encode
+from clips import DATA, DEMO, RATE, SPEAKER_LEFT, demo_frames, demo_samples, encode
 from people import EARLY, LATE, photo, video, voice
 
 import avbio
-from avbio.check import DATA
 
 CASES = int(os.environ.get("AVBIO_CORRUPTIONS", 4))
 HANG_SECONDS = 60

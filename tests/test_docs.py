@@ -64,7 +64,7 @@ def workshop(page, samples, tmp_path, monkeypatch):
     if page.name == "training.md" and not importlib.util.find_spec("torch"):
         pytest.skip('needs the "train" extra')
     monkeypatch.chdir(shutil.copytree(samples, tmp_path / "samples"))
-    monkeypatch.setattr("avbio.phrases.listening.letter_model", lambda name: lambda _: "words")
+    monkeypatch.setattr("avbio.phrases.listening.ctc_recogniser", lambda name: lambda _: "words")
     if page.name == "training.md":
         monkeypatch.setattr("avbio.training.learned._LEAST_FILMED_SECONDS", 12)
         monkeypatch.setattr("avbio.training.learned._LEAST_ROUNDS", 10)

@@ -15,7 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 from clips import DEMO, FPS, RATE, SPEAKER_LEFT, demo_frames, demo_samples, encode, recording
-from people import EARLY, LATE, video
+from forking import in_forked_child
+from people import EARLY, LATE, photo, video
 
 import avbio
 from avbio.media.versions import PLAIN_RESAMPLER
@@ -96,7 +97,7 @@ def test_results_and_errors_survive_pickle_and_json():
 
 HOST = """
 import gc, logging, os, random, signal, sys, warnings
-import av, cv2, numpy, onnxruntime, threadpoolctl
+import av, cv2, numpy, threadpoolctl
 
 def settings():
     return (
@@ -118,6 +119,55 @@ assert settings() == before
 def test_it_prints_nothing_changes_no_setting_and_leaves_no_file(tmp_path):
     ran = python(HOST, DEMO, cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)})
     assert (ran.returncode, ran.stdout, ran.stderr) == (0, "", "")
+
+
+QUIET = """
+import os, sys, psutil
+process, events = psutil.Process(), []
+sys.addaudithook(lambda event, _: event.startswith("socket.") and events.append(event))
+import av, cv2, numpy, avbio
+cv2.setNumThreads(1)
+threads, files = process.num_threads(), process.num_fds()
+assert avbio.check_liveness(sys.argv[1])
+avbio.Gallery().enroll("ana", sys.argv[1])
+held = [os.readlink(each.path) for each in os.scandir("/proc/self/fd")]
+print(process.num_threads() - threads, process.num_fds() - files, events, str(held).count("socket"))
+sys.stdout.flush()
+if not os.fork():
+    sys.exit()
+os.wait()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_check_opens_no_socket_writes_no_file_and_leaves_no_thread(tmp_path):
+    """ONNX Runtime's telemetry is off in CI, so nothing of this environment is passed on."""
+    homes = dict.fromkeys(["HOME", "TMPDIR", "XDG_CACHE_HOME"], str(tmp_path))
+    ran = python(QUIET, DEMO, cwd=tmp_path, env=homes, stdin=subprocess.DEVNULL)
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, "0 0 [] 0\n", "")
+    assert not list(tmp_path.iterdir())
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("name", [None, "people.db"])
+def test_a_child_can_use_a_gallery_that_another_thread_was_using(tmp_path, name):
+    gallery, done = avbio.Gallery(name and tmp_path / name), threading.Event()
+    gallery.enroll("ana", photo(10))
+
+    def keep_busy():
+        while not done.is_set():
+            with gallery._store.reading() as rows:
+                rows.people()
+                time.sleep(0.01)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(keep_busy)
+        try:
+            codes = [in_forked_child(lambda: gallery.forget_twins("ana")) for _ in range(5)]
+        finally:
+            done.set()
+    assert codes == [0] * 5
 
 
 @pytest.mark.skipif(not PLAIN_RESAMPLER, reason="this PyAV's resampler starts idle threads")
@@ -166,7 +216,8 @@ def test_ctrl_c_ends_a_batch_and_its_workers_without_a_traceback(tmp_path):
         out, err = process.communicate(timeout=30)
     assert (process.returncode, err.strip()) == (130, b"")
     assert len(out.splitlines()) < 100
-    assert not any(worker.is_running() for worker in workers)
+    psutil.wait_procs(workers, timeout=10)  # loky's resource trackers end with their parent
+    assert not any(each.is_running() and each.status() != "zombie" for each in workers)
 
 
 def test_an_interrupted_check_leaves_no_thread(monkeypatch):

@@ -1,22 +1,20 @@
 """Stored models and galleries depend on these values. A change to one is a change of format."""
 
 import hashlib
+import json
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
-from clips import DEMO
-from people import EARLY, LATE, video
+from people import EARLY, LATE, photo, video
+from stored_probes import outcomes
 
 import avbio
 from avbio.features.detail import detail_windows
 from avbio.features.encoder_inputs import relative_mel_power, voice_bands
 from avbio.features.paper import acoustic_features
 from avbio.features.speaker_inputs import Cepstra, speaker_bands
-from avbio.identity.expert import bundled_bytes
 from avbio.identity.face import face_features
 from avbio.identity.fingerprints import _directions
 
@@ -46,26 +44,32 @@ def test_features_keep_the_values_of_format_1(name):
     assert summary(compute()) == pytest.approx(expected, rel=2e-3)
 
 
-def test_model_files_of_format_1_keep_their_scores():
-    """If a bundled model is ever trained again, the present one moves to tests/stored."""
-    assert avbio.liveness_score(DEMO) == pytest.approx(9.7, abs=0.7)
-    assert avbio.liveness_score(DEMO, model="classic") == pytest.approx(0.18, abs=0.15)
+# The limits that docs/formats.md promises. Release 0.1.0 followed faces with other code.
+TOLERANCES = {"0.1.0": 1.0, "0.2.0": 0.05}
+RELEASES = [Path(__file__).parent / "stored" / name for name in TOLERANCES]
 
 
-def test_a_gallery_of_format_1_opens_whole(tmp_path):
-    path = shutil.copy(Path(__file__).parent / "stored/gallery-1.db", tmp_path)
-    with closing(sqlite3.connect(path)) as connection, connection:
-        # The sample is stored without its experts, which are the bundled files.
-        for trait, digest in connection.execute("SELECT trait, digest FROM experts").fetchall():
-            assert hashlib.sha256(bundled_bytes(trait)).digest() == digest
-            query = "UPDATE experts SET model = ? WHERE trait = ?"
-            connection.execute(query, [bundled_bytes(trait), trait])
-    gallery = avbio.Gallery(path)
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_releases_own_files_give_its_verdicts_and_scores(release, tmp_path):
+    expected, got = json.loads((release / "expected.json").read_text()), outcomes(release, tmp_path)
+    assert list(got) == list(expected)
+    for use, row in expected.items():
+        sees_a_face = "voice" not in use.partition(":")[2] and not use.startswith("HMM")
+        tolerance = TOLERANCES[release.name] if sees_a_face else 0.01
+        assert got[use] == pytest.approx(row, abs=tolerance), use
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_releases_gallery_opens_whole(release, tmp_path):
+    gallery = avbio.Gallery(shutil.copy(release / "gallery.db", tmp_path), recogniser=str)
     assert [(p.name, p.traits, p.recordings, p.twins) for p in gallery.people()] == [
         ("ana", ("voice", "face"), 1, ("bea",)),
         ("bea", ("voice", "face"), 2, ("ana",)),
+        ("cy", ("voice", "face"), 1, (None,)),
     ]
-    assert gallery.verify("ana", video(EARLY)).reason == "replay"
-    result = gallery.verify("ana", video(LATE))
-    assert result
-    assert (result.voice_score, result.face_score) == pytest.approx((7.8, 7.0), abs=1)
+    login = ("voice", "face", "liveness")
+    assert gallery.verify("ana", video(EARLY), require=login).reason == "replay"
+    assert gallery.verify("ana", video(LATE), require=login)
+    assert gallery.verify("cy", video(EARLY), require=login).reason == "phrase_expired"
+    gallery.enroll("gone", photo(10))
+    assert gallery.people()[2].twins == ("gone",)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from types import ModuleType
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 
 from avbio import _native
 from avbio.core.arrays import Floats, Integers, aligned
+from avbio.core.forks import cached_property
 
 # Up to this many joint states the whole transition matrix stays in the first cache.
 _DENSE_STATES = 100

@@ -11,30 +11,23 @@ from avbio.batches.items import (
     batch_items,
     can_move,
     contents,
-    file_stamp,
-    hashed,
     portable_source,
 )
 from avbio.batches.journal import Journal, journal
 from avbio.batches.result import Checked
-from avbio.check import (
-    ModelChoice,
-    check_liveness,
-    fitted_thresholds,
-    load_learned_model,
-    load_model,
-    portable,
-)
+from avbio.batches.resuming import Named
+from avbio.batches.stamps import Stamp, hashed, state_of
+from avbio.check import check_liveness, fitted_thresholds, load_model, portable
 from avbio.core.deadlines import checked_timeout
 from avbio.core.errors import AvbioError
 from avbio.core.files import StrPath
 from avbio.core.parallel.executors import Executor, check_workers, on_processes
 from avbio.core.progress import Progress, no_progress
-from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
+from avbio.liveness.loading import ModelChoice, load_learned_model
 from avbio.media import Limits, Source
 from avbio.media.recording import checked_limits
 from avbio.phrases.listening import Listener, RecogniserChoice
-from avbio.stats.calibration import checked_rate
+from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
 from avbio.stats.fitted import FittedThresholds, ThresholdsChoice, load_thresholds
 
 logger = logging.getLogger(__name__)
@@ -50,7 +43,7 @@ class Job:
     recogniser: RecogniserChoice
     rate: float
     thresholds: FittedThresholds
-    limits: Limits | None
+    limits: Limits
     timeout: float
     threads: int | None = 1
 
@@ -91,7 +84,7 @@ class Job:
         fitted = [curve.scores.tolist() for curve in self.thresholds.curves.values()]
         model = load_model(self.model).name
         hearing = getattr(self.recogniser, "__qualname__", None) or str(self.recogniser)
-        return hashed(model, file_stamp(self.audio), self.phrase, hearing, self.rate, fitted)
+        return hashed(model, f"{state_of(self.audio)}-0", self.phrase, hearing, self.rate, fitted)
 
     def __call__(self, item: Item) -> Checked:
         try:
@@ -131,12 +124,16 @@ def check_each(
 ) -> Iterator[Checked]:
     """In the order of `items`. Each is written as soon as it is known."""
     check_workers(workers, executor)
-    stamps, done = [""] * len(items), {}
+    stamps: list[Stamp] = []
+    done: dict[int, Checked] = {}
     if written:
         settings = job.stamp()
-        stamps = [f"{settings}-{file_stamp(item.source)}" for item in items]
-        done = written.start(settings, stamps)
-    waiting = [place for place, stamp in enumerate(stamps) if stamp not in done]
+        stamps = [Stamp.of(item.source, settings, job.limits) for item in items]
+        held = written.start(
+            settings, [Named(i.name, s) for i, s in zip(items, stamps, strict=True)]
+        )
+        done = {place: held[each.place] for place, each in enumerate(stamps) if each.place in held}
+    waiting = [place for place in range(len(items)) if place not in done]
     counts = itertools.count(len(items) - len(waiting))
 
     def on_ready(index: int, checked: Checked) -> None:
@@ -152,10 +149,8 @@ def check_each(
     with closing(
         on_processes(job, work, workers, executor, _failed, movable, on_ready)
     ) as outcomes:
-        for item, stamp in zip(items, stamps, strict=True):
-            yield (
-                replace(Checked(**done[stamp]), file=item.name) if stamp in done else next(outcomes)
-            )
+        for place, item in enumerate(items):
+            yield replace(done[place], file=item.name) if place in done else next(outcomes)
 
 
 def check_many(
@@ -188,6 +183,7 @@ def check_many(
     progress: called with a stage's name, the recordings done, and the recordings in all.
     """
     job = Job.of(model, None, phrase, recogniser, false_accept_rate, thresholds, limits, timeout)
-    items, written = batch_items(recordings), journal(output, resume, overwrite)
-    each = check_each(items, job, written, workers, executor, progress)
-    return [checked if details else replace(checked, result=None) for checked in each]
+    items = batch_items(recordings)
+    with journal(output, resume, overwrite) as written:
+        each = check_each(items, job, written, workers, executor, progress)
+        return [checked if details else replace(checked, result=None) for checked in each]

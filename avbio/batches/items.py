@@ -1,9 +1,7 @@
-"""A batch's recordings, in a form that a worker can open and a later run can recognise."""
+"""A batch's recordings, in a form that a worker can open."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from avbio.core.errors import InputError
@@ -49,23 +47,3 @@ def batch_items(recordings: Source | Iterable[Source]) -> list[Item]:
         else:
             items += [Item(os.fspath(path), portable_source(path)) for path in paths]
     return items
-
-
-def hashed(*values: object) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
-
-
-def _real(path: str) -> str:
-    return path if "\0" in path else os.path.realpath(path)
-
-
-def file_stamp(source: Source | None) -> str:
-    """Hashes of where it is, and of its state. Arrays and pipes never pass for an earlier run's."""
-    if isinstance(source, str) and can_move(source):
-        with suppress(OSError, ValueError):
-            status = os.stat(source)
-            return f"{hashed(_real(source))}-{hashed(status.st_size, status.st_mtime_ns)}"
-    if isinstance(source, bytes | None):
-        return f"{hashed(hashlib.sha256(source or b'').digest())}-0"
-    place = _real(source) if isinstance(source, str) else os.urandom(8)
-    return f"{hashed(place)}-{os.urandom(8).hex()}"

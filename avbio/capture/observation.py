@@ -1,27 +1,31 @@
 """Everything that is kept from one pass over a recording."""
 
+import math
 from dataclasses import dataclass
 
-from avbio.faces import FaceTrack, track_faces
-from avbio.media import Limits, Reader, Sound, Source
+from avbio.core.arrays import Floats
+from avbio.core.forks import cached_property
+from avbio.faces import FaceTrack
+from avbio.features.encoder_inputs import relative_mel_power
+from avbio.media import Picture, Sound
 
 
 @dataclass(frozen=True, eq=False)
 class Observation:
     tracks: list[FaceTrack]
-    sound: Sound
+    sound: Sound  # empty if there is none
     damage: str | None = None
     threads: int | None = 1  # that judging it may use
+    name: str = "the recording"  # for messages
+    has_picture: bool = True
+    photo: Picture | None = None  # a still picture is kept whole, in place of tracks
+    longest_offset: float = math.inf  # a longer one could span a gap that was shortened
 
+    @property
+    def has_sound(self) -> bool:
+        return len(self.sound.samples) > 0
 
-def observe(
-    source: Source,
-    audio: Source | None = None,
-    limits: Limits | None = None,
-    threads: int | None = None,
-) -> Observation:
-    with Reader(source, audio, limits, threads) as reader:
-        reader.require(picture=True, sound=True)
-        return Observation(
-            track_faces(reader.pictures(), limits), reader.sound(), reader.damage, threads
-        )
+    @cached_property
+    def mel_power(self) -> Floats:
+        """What the voice encoder and the speech detector are fed."""
+        return relative_mel_power(self.sound.samples)

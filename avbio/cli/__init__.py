@@ -76,6 +76,7 @@ def main() -> None:
 def run() -> None:
     """`main`, in a process of its own, which it can tune for a quick start and end."""
     gc.set_threshold(200_000)
+    os.environ["PYTHONSAFEPATH"] = "1"  # no helper process imports from the working folder
     if _MODULE_OF.get("".join(sys.argv[1:2])) != "training":
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused threads spin while it starts
     if hasattr(sys.stdout, "reconfigure"):

@@ -11,7 +11,7 @@ import click
 import avbio
 from avbio.cli import options
 from avbio.cli.printing import EXIT_OF, Exit, printable
-from avbio.gallery.gallery import EVERYTHING
+from avbio.gallery.gallery import EVERYTHING, start_gallery
 
 
 def _probing(command: Any) -> Any:
@@ -65,10 +65,10 @@ def enroll(
     """Enrol a person from videos, voice recordings and photos. The gallery is made if need be."""
     if add:
         _existing(path, limits=limits).add(name, files, twin=twin)
-    else:
-        if not path.exists():  # so that a failure leaves no file
-            avbio.Gallery(limits=limits).enroll(name, files, twin=twin)
+    elif path.exists():
         avbio.Gallery(path, limits=limits).enroll(name, files, twin=twin)
+    else:
+        start_gallery(path, name, files, twin, limits=limits)
     print(f"{'Updated' if add else 'Enrolled'} {printable(name)}")
 
 

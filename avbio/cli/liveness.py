@@ -12,15 +12,16 @@ import numpy as np
 import avbio
 from avbio.batches.checking import Job, check_each
 from avbio.batches.items import batch_items
-from avbio.batches.journal import CSV_HEADER, journal, line_of
+from avbio.batches.journal import CSV_HEADER, journal, line_of, row_of
 from avbio.batches.result import Checked
-from avbio.check import DATA, ModelChoice
 from avbio.cli import options
 from avbio.cli.printing import EXIT_OF, Exit, printable, progress_bars, report_error, worst
 from avbio.core.extras import require_extra
 from avbio.core.files import check_output
+from avbio.liveness.loading import ModelChoice
 from avbio.liveness.result import describe_offset
 from avbio.media import SAMPLE_RATE, Reader
+from avbio.weights.bundled import DATA
 
 
 def _summary(result: avbio.LivenessResult) -> str:
@@ -40,7 +41,7 @@ def _summary(result: avbio.LivenessResult) -> str:
 
 def _print(checked: Checked, style: str, evidence: bool) -> None:
     if style != "text":
-        print(line_of(checked, style, evidence), end="", flush=True)
+        print(line_of(row_of(checked, style, evidence), style), end="", flush=True)
     elif checked.result is not None:
         print(f"{printable(checked.file)}: {_summary(checked.result)}", flush=True)
 
@@ -98,8 +99,8 @@ def check(
     style = "csv" if as_csv else "jsonl" if as_json or evidence else "text"
     job = Job.of(_chosen_model(model, test), **settings)
     items, verdicts = batch_items(files), Counter[str]()
-    written = journal(output, resume, overwrite, evidence)
     with (
+        journal(output, resume, overwrite, evidence) as written,
         options.cluster(scheduler) as executor,
         progress_bars(len(items) > 1 and sys.stderr.isatty()) as progress,
     ):

@@ -9,7 +9,7 @@ import click
 
 import avbio
 from avbio.core.extras import require_extra
-from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
+from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE
 
 PATH = click.Path(path_type=Path, readable=False)
 _CONNECT_SECONDS = 10

@@ -1,5 +1,6 @@
 """Array type names, and the checks that turn a caller's input into such arrays."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,19 @@ Image = NDArray[Any]  # uint8; OpenCV's stubs cannot say so
 _NATIVE = np.dtype(np.float32), np.dtype(np.float64)
 
 
+def _is_masked(values: object) -> bool:
+    if (masked := sys.modules.get("numpy.ma")) is None:  # importing it would slow a cold start
+        return False
+    if isinstance(values, list | tuple):
+        kinds = set(map(type, values))
+        may_hold = any(issubclass(kind, list | tuple | masked.MaskedArray) for kind in kinds)
+        return may_hold and any(map(_is_masked, values))
+    return isinstance(values, masked.MaskedArray) and bool(masked.is_masked(values))
+
+
 def rectangular(values: object, name: str) -> NDArray[Any]:
+    if _is_masked(values):
+        raise InputError(f"{name} has masked values; fill them in, or leave them out")
     try:
         return np.asarray(values)
     except ValueError:
@@ -94,14 +107,6 @@ def unit_rows(rows: Floats) -> Floats:
     """Scaled to length 1 along the last axis. Zeros stay zeros."""
     scaled: Floats = rows / (np.sqrt(np.einsum("...d,...d->...", rows, rows))[..., None] + 1e-12)
     return scaled
-
-
-def quantile(values: Floats, share: float) -> float:
-    """As NumPy's, which takes ten times as long on a short array and imports `numpy.ma`."""
-    place = share * (len(values) - 1)
-    ends = [int(place), min(int(place) + 1, len(values) - 1)]
-    low, high = np.partition(values, ends)[ends].tolist()
-    return float(low + (high - low) * (place - ends[0]))
 
 
 def aligned(values: Floats, dtype: str) -> Floats:

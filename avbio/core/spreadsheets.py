@@ -14,6 +14,11 @@ def as_text(value: str) -> str:
     return ("'" if risky else "") + value.encode("utf-8", "backslashreplace").decode()
 
 
+def from_text(cell: str) -> str:
+    """The reverse of `as_text`."""
+    return cell.removeprefix("'")
+
+
 def csv_line(cells: Iterable[object]) -> str:
     """Text is always quoted, since a spreadsheet may also split on semicolons and tabs."""
     line = io.StringIO()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from avbio.check import ModelChoice, load_model, portable
+from avbio.check import load_model, portable
 from avbio.core.arrays import positive_integer
 from avbio.core.errors import InputError
 from avbio.core.files import StrPath
@@ -14,17 +14,19 @@ from avbio.core.parallel.executors import Executor, on_processes
 from avbio.core.progress import Progress, no_progress, reported
 from avbio.evaluation import identity, liveness
 from avbio.evaluation.fitting import ThresholdFitter
-from avbio.evaluation.lists import GENUINE, ListedFile, TwinsChoice, read_entries, read_twins
+from avbio.evaluation.labels import GENUINE
+from avbio.evaluation.lists import ListedFile, TwinsChoice, read_entries, read_twins
 from avbio.evaluation.result import Evaluation
 from avbio.evaluation.sheets import folded
 from avbio.evaluation.summary import breakdown, figures_of
 from avbio.evaluation.trials import Trial, TrialSet, two_groups
 from avbio.gallery.gallery import required
+from avbio.gallery.register import Experts
 from avbio.identity.expert import Expert
-from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
+from avbio.liveness.loading import ModelChoice
 from avbio.media import Limits
 from avbio.media.recording import checked_limits
-from avbio.stats.calibration import checked_rate
+from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
 from avbio.stats.fitted import FittedThresholds
 
 MAX_BREAKDOWN_VALUES = 1000
@@ -72,14 +74,18 @@ def _evaluation(
         raise InputError(f"no recording in {about['source']} could be judged{example}")
     task, systems = about["task"], TrialSet(grouped).split(lambda trial: trial.system)
     figures = {
-        name: figures_of(own, task) | {"by": {c: breakdown(own, task, c) for c in columns}}
+        name: figures_of(own, task)
+        | {
+            "by": {c: breakdown(own, task, c) for c in columns},
+            "thresholds": {f.field: f.own(about["false_accept_rate"]) for f in fitters[name]},
+        }
         for name, own in systems.items()
     }
     # One threshold serves every system that uses its model, so it is fitted on all their trials.
     users: dict[tuple[str, str], tuple[ThresholdFitter, list[str]]] = {}
     for name in systems:
         for fitter in fitters[name]:
-            users.setdefault((fitter.trait, fitter.model), (fitter, []))[1].append(name)
+            users.setdefault((fitter.trait, fitter.model_name), (fitter, []))[1].append(name)
     curves, fits = {}, []
     for key, (fitter, names) in users.items():
         own = TrialSet([trial for name in names for trial in systems[name].trials])
@@ -158,7 +164,7 @@ def evaluate_liveness(
 ExpertsChoice = StrPath | Expert | Sequence[Expert]
 
 
-def _experts(choice: ExpertsChoice) -> identity.Experts:
+def _experts(choice: ExpertsChoice) -> Experts:
     if isinstance(choice, str | os.PathLike):
         given = [] if choice == "default" else [Expert.load(choice)]
     else:
@@ -196,30 +202,36 @@ def evaluate_identity(
     positive_integer(seed, "seed", least=0)
     systems = {name: _experts(choice) for name, choice in _named(models).items()}
     traits = None if require is None else required(require)
-    embedder, enrols = (
-        identity.Embedder(systems, traits, rate, checked_limits(limits)),
+    reading, enrols = (
+        identity.Reading(systems, traits, rate, checked_limits(limits)),
         identity.enrolment_entries(entries),
     )
     tasks = [(entry, entry in enrols) for entry in entries]
     built_in = all(expert.is_built_in for own in systems.values() for expert in own.values())
-    made = on_processes(embedder, tasks, workers, executor, embedder.lost, built_in)
+    made = on_processes(reading, tasks, workers, executor, reading.lost, built_in)
     files = dict(zip(entries, reported(made, len(tasks), "Reading", progress), strict=True))
     enrolled, probes = (
         {e: f for e, f in files.items() if (e in enrols) == w} for w in (True, False)
     )
-    trials, fitters = [], {}
+    trials, fitters, failures = [], {}, dict[str, str]()
     for name, own in systems.items():
-        experts = identity.with_bundled(own).values()
-        found = list(identity.identity_trials(embedder, name, enrolled, probes, pairs, seed))
+        experts = identity.with_bundled(own)
+        roster, refused = identity.enrolled_roster(name, experts, enrolled, pairs)
+        found = list(
+            identity.identity_trials(reading, name, roster, refused.values(), probes, pairs, seed)
+        )
+        failures |= refused
         trials += found
         for system in {trial.system for trial in found}:
-            used = [expert for expert in experts if expert.trait in system.removeprefix(name)]
+            used = [
+                expert for expert in experts.values() if expert.trait in system.removeprefix(name)
+            ]
             fitters[system] = [
                 ThresholdFitter(each.trait, each.name, each.thresholds) for each in used
             ]
     about = _about("identity", source, entries, rate) | {
         "enrolment_files": len(enrolled),
-        "not_enrolled": {entry.name: f.failure for entry, f in enrolled.items() if f.failure},
+        "not_enrolled": failures,
     }
     return _evaluation(
         about, trials, two_groups((e.person for e in entries), pairs), fitters, columns

@@ -7,20 +7,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.check import load_learned_model
-from avbio.core.errors import AvbioError, InputError
-from avbio.evaluation.lists import GENUINE, ListedFile
+from avbio.core.errors import AvbioError, EnrolmentError, InputError
+from avbio.evaluation.labels import GENUINE
+from avbio.evaluation.lists import ListedFile
 from avbio.evaluation.trials import Trial
+from avbio.gallery import register
 from avbio.gallery.gallery import EVERYTHING
-from avbio.identity import enrolment
-from avbio.identity.capture import Capturer, Probe
+from avbio.gallery.names import key_of
+from avbio.gallery.register import Experts
+from avbio.gallery.sqlite import SqliteStore
 from avbio.identity.decision import Roster, decide
-from avbio.identity.expert import TRAITS, Expert, Templates, Trait, bundled_expert
+from avbio.identity.embedders import TRAITS
+from avbio.identity.enrolment import EnrolledFile
+from avbio.identity.expert import bundled_expert
+from avbio.identity.samples import Probe, observe_traits, take_sample
 from avbio.media import Limits
 
 # Each probe claims its owner, their twins, and this many other people at most.
 MOST_STRANGERS = 100
-Experts = Mapping[Trait, Expert]
 # What a recording is like, by what it lacks, and so what its trials require.
 _KINDS_OF_FILE = {"no_picture": ("voice",), "no_sound": ("face",)}
 
@@ -44,13 +48,13 @@ def enrolment_entries(entries: Sequence[ListedFile]) -> set[ListedFile]:
 class Embedded:
     """One file, for each system."""
 
-    enrolled: dict[str, enrolment.Vectors]
+    files: dict[str, EnrolledFile]
     probes: dict[str, Probe]
     failure: str = ""
 
 
 @dataclass(frozen=True)
-class Embedder:
+class Reading:
     """Decodes a file once. It can be sent to a worker, which has the bundled experts itself."""
 
     systems: Mapping[str, Experts]
@@ -64,41 +68,47 @@ class Embedder:
 
     def __call__(self, task: tuple[ListedFile, bool]) -> Embedded:
         entry, enrols = task
-        capturer = Capturer(load_learned_model("default", "identity"), self.limits, threads=1)
         systems = {name: with_bundled(own) for name, own in self.systems.items()}
+        traits = EVERYTHING if enrols else self.require or EVERYTHING
         try:
+            seen = observe_traits(entry.path, traits, limits=self.limits, threads=1)
             if enrols:
-                capture = enrolment.checked(capturer(entry.path, EVERYTHING))
-                vectors = {n: enrolment.weighted_vectors([capture], e) for n, e in systems.items()}
-                return Embedded({n: enrolment.summed(v.values()) for n, v in vectors.items()}, {})
-            traits = self.require or EVERYTHING
-            capture = capturer(entry.path, traits, false_accept_rate=self.rate)
+                sample = take_sample(seen, traits)
+                return Embedded({n: EnrolledFile.of(sample, e) for n, e in systems.items()}, {})
+            sample = take_sample(seen, traits, false_accept_rate=self.rate)
         except AvbioError as error:
             return self.lost(task, error)
         return Embedded(
             {},
             {
-                name: Probe.of(capture, {t: each for t, each in experts.items() if t in traits})
+                name: Probe.of(sample, {t: each for t, each in experts.items() if t in traits})
                 for name, experts in systems.items()
             },
         )
 
 
-def _roster(
-    vectors: Mapping[str, enrolment.Vectors], experts: Experts, twins: Collection[tuple[str, str]]
-) -> Roster:
-    """As a gallery of these people would give it."""
-    rows, templates = {name: row for row, name in enumerate(vectors)}, {}
-    for trait, expert in experts.items():
-        table = np.full((len(rows), len(expert.centre) + 2), np.nan, np.float32)
-        for name, own in vectors.items():
-            if trait in own:
-                one = expert.templates(own[trait][None])
-                table[rows[name]] = np.r_[one.levels, one.spreads, one.vectors[0]]
-        templates[trait] = Templates(table[:, 2:], table[:, 0], table[:, 1])
-    pairs = [(rows[a], rows[b]) for a, b in twins if a in rows and b in rows]
-    has_twin = np.isin(list(rows), [person for person, _ in twins])
-    return Roster(list(rows), templates, has_twin, np.array(pairs, np.intp).reshape(-1, 2))
+def enrolled_roster(
+    name: str,
+    experts: Experts,
+    enrolled: Mapping[ListedFile, Embedded],
+    twins: Collection[tuple[str, str]],
+) -> tuple[Roster, dict[str, str]]:
+    """Of a gallery that these files are enrolled in, and why each of the others could not be."""
+    people, failures = defaultdict(list), {}
+    for entry, embedded in enrolled.items():
+        if embedded.failure:
+            failures[entry.name] = embedded.failure
+        else:
+            people[entry.person].append(entry)
+    with SqliteStore(None, lambda rows: None).writing() as rows:
+        for person, own in people.items():
+            try:
+                register.enrol(rows, experts, person, [enrolled[e].files[name] for e in own])
+            except EnrolmentError as error:
+                failures |= dict.fromkeys((entry.name for entry in own), str(error))
+        for person, twin in twins:
+            register.declare_twins(rows, key_of(person), key_of(twin))
+        return register.roster(rows, experts), failures
 
 
 def _required(probe: Probe, require: Collection[str] | None) -> tuple[str, ...]:
@@ -109,30 +119,27 @@ def _required(probe: Probe, require: Collection[str] | None) -> tuple[str, ...]:
 
 
 def identity_trials(
-    embedder: Embedder,
+    reading: Reading,
     name: str,
-    enrolled: Mapping[ListedFile, Embedded],
+    roster: Roster,
+    refusals: Collection[str],
     probes: Mapping[ListedFile, Embedded],
     twins: Collection[tuple[str, str]],
     seed: int,
 ) -> Iterator[Trial]:
     """One system's trials, each with the verdict that `Gallery.verify` gives a new recording."""
-    files, experts = defaultdict(list), with_bundled(embedder.systems[name])
-    for entry, embedded in enrolled.items():
-        if not embedded.failure:
-            files[entry.person].append(embedded.enrolled[name])
+    experts = with_bundled(reading.systems[name])
     needs = {
-        entry: _required(embedded.probes[name], embedder.require)
+        entry: _required(embedded.probes[name], reading.require)
         for entry, embedded in probes.items()
         if not embedded.failure
     }
-    if len(files) < 2 or not needs:
-        failure = next((e.failure for e in (*enrolled.values(), *probes.values()) if e.failure), "")
+    if len(roster.names) < 2 or not needs:
+        failure = next(filter(None, (*refusals, *(e.failure for e in probes.values()))), "")
         raise InputError(
             "an evaluation needs two people who can be enrolled, and further files to probe with; "
-            f"found {len(files)} and {len(needs)}. {failure}"
+            f"found {len(roster.names)} and {len(needs)}. {failure}"
         )
-    roster = _roster({p: enrolment.summed(own) for p, own in files.items()}, experts, twins)
     rows, usual = {p: row for row, p in enumerate(roster.names)}, Counter(needs.values())
     rng = np.random.default_rng(seed)
     for entry, embedded in probes.items():
@@ -146,7 +153,7 @@ def identity_trials(
             continue
         used = {trait: each for trait, each in experts.items() if trait in traits}
         probe = embedded.probes[name]
-        _, result_of = decide(roster, probe, used, "liveness" in traits, embedder.rate, 1)
+        _, result_of = decide(roster, probe, used, "liveness" in traits, reading.rate, 1)
         family = [rows[b] for a, b in [(owner, owner), *twins] if a == owner and b in rows]
         # A claim on someone who lacks the trait always fails, and would flatter the rates.
         able = np.all([~np.isnan(roster.templates[trait].levels) for trait in used], axis=0)

@@ -11,6 +11,7 @@ from avbio.core.arrays import Floats, Integers, positive_integer, rectangular
 from avbio.core.errors import InputError
 from avbio.evaluation.rates import (
     checked_scores,
+    closest_rates,
     equal_error_rate,
     false_accept_rate,
     false_reject_rate,
@@ -136,12 +137,18 @@ def equal_error_interval(
     true, false = checked_scores(genuine, "genuine"), checked_scores(impostor, "impostor")
     groups = [(true, genuine_people), (false, impostor_people)]
     sampler, rate = _Sampler.of(groups, confidence, resamples, seed), equal_error_rate(true, false)
-    # The best threshold is always a genuine score. Those tried lie closest around this sample's.
-    spread = np.sinh(np.linspace(-6, 6, _MOST_THRESHOLDS)) / np.sinh(6)
-    shares = np.clip(rate + spread * np.where(spread < 0, rate, 1 - rate), 0, 1)
-    tried = true if len(true) <= _MOST_THRESHOLDS else np.quantile(true, shares, method="lower")
-    thresholds = np.unique(np.append(tried, np.inf))
+    tried = np.r_[true, false]
+    if len(tried) > _MOST_THRESHOLDS:  # those that are tried lie closest around this sample's
+        spread = np.sinh(np.linspace(-6, 6, _MOST_THRESHOLDS // 2)) / np.sinh(6)
+        shares = np.clip(rate + spread * np.where(spread < 0, rate, 1 - rate), 0, 1)
+        tried = np.r_[
+            np.quantile(true, shares, method="lower"),
+            np.quantile(false, 1 - shares, method="higher"),
+        ]
+    thresholds = np.unique(np.append(tried[tried > -np.inf], np.inf))
     rejects = sampler.shares_below(0, true, thresholds)
     accepts = 1 - sampler.shares_below(1, false, thresholds)
-    resampled = np.maximum(accepts, rejects).min(axis=0)
+    resampled = (
+        np.take_along_axis(accepts + rejects, closest_rates(accepts, rejects)[None], 0)[0] / 2
+    )
     return sampler.estimate(rate, resampled, 4 / (1 / len(true) + 1 / len(false)))

@@ -1,6 +1,5 @@
 """The recordings to evaluate on, from a folder or from a user's list."""
 
-import difflib
 import os
 import unicodedata
 from collections import defaultdict
@@ -12,9 +11,9 @@ from avbio.core.arrays import positive_integer
 from avbio.core.errors import InputError
 from avbio.core.files import StrPath
 from avbio.core.folders import recordings_below
-from avbio.evaluation.sheets import Row, folded, read_sheet
+from avbio.evaluation.labels import GENUINE, meaning
+from avbio.evaluation.sheets import Row, composed, folded, read_sheet
 
-GENUINE = "genuine"
 _COLUMNS = {
     "file": (
         "path",
@@ -32,9 +31,6 @@ _COLUMNS = {
     "twin": ("twin of", "sibling"),
     "role": ("use",),
 }
-_GENUINE_LABELS = ("genuine", "live", "real", "bona fide", "bonafide", "authentic")
-# These mean genuine in some data sets, and an attack in others.
-_UNCLEAR_LABELS = ("true", "false", "yes", "no", "y", "n", "positive", "negative", "n/a", "na")
 _ATTACK_FOLDERS = {f"{word}{s}" for word in ("spoof", "fake", "attack", "dub") for s in ("", "s")}
 _ROLES = {
     **dict.fromkeys(("enrol", "enroll", "enrolment", "enrollment", "gallery"), "enrol"),
@@ -64,13 +60,7 @@ def _path(row: Row, column: str, base: Path) -> Path:
 
 
 def _label(row: Row) -> str:
-    label = folded(row.needed("label"))
-    if label in _GENUINE_LABELS:
-        return GENUINE
-    close = difflib.get_close_matches(label, _GENUINE_LABELS, cutoff=0.8)
-    is_like = close or any(f" {word} " in f" {label} " for word in (*_GENUINE_LABELS, "original"))
-    mistyped = is_like and not label.startswith(("un", "in", "no"))
-    if mistyped or label in _UNCLEAR_LABELS or not any(map(str.isalpha, label)):
+    if (label := meaning(folded(row.needed("label")))) is None:
         raise row.error(
             f'the label {row.cells["label"]!r} is unclear; write "genuine", or the kind of attack'
         )
@@ -85,14 +75,18 @@ def _role(row: Row) -> str:
     return role
 
 
-def _listed(path: StrPath, required: tuple[str, ...]) -> list[ListedFile]:
+def _caseless(text: str) -> str:
+    return " ".join(composed(text.casefold()).split())
+
+
+def _from_list(path: StrPath, required: tuple[str, ...]) -> list[ListedFile]:
     rows, base = read_sheet(path, _COLUMNS, required), Path(path).absolute().parent
     spellings: defaultdict[str, dict[str, str]] = defaultdict(dict)
     entries: dict[tuple[Path, Path | None], tuple[ListedFile, Row]] = {}
     for row in rows:
         # "iPhone" and "iphone" are one device, under the spelling that came first.
         columns = {
-            name: spellings[name].setdefault(" ".join(value.casefold().split()), value)
+            name: spellings[name].setdefault(_caseless(value), composed(value))
             for name, value in row.cells.items()
             if name not in ("file", "audio")
         }
@@ -123,7 +117,7 @@ def read_entries(source: StrPath, task: str, person_depth: int = 1) -> list[List
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"an evaluation needs the path of a folder or a list; got {source!r}")
     if not os.path.isdir(source):
-        return _listed(source, ("file", "label" if task == "liveness" else "person"))
+        return _from_list(source, ("file", "label" if task == "liveness" else "person"))
     depth, entries = positive_integer(person_depth, "person_depth"), []
     for path in recordings_below(source):
         name = path.relative_to(source)
@@ -132,7 +126,7 @@ def read_entries(source: StrPath, task: str, person_depth: int = 1) -> list[List
                 f"every clip in a folder is taken as genuine, but {source} has one named "
                 f"{labels[0]!r}; give a CSV list with the columns file and label"
             )
-        person = "/".join(name.parent.parts[:depth]) or name.name
+        person = composed("/".join(name.parent.parts[:depth]) or name.name)
         entries.append(ListedFile(name.as_posix(), path.absolute(), person))
     if not entries:
         raise InputError(f"{source} holds no recordings")
@@ -153,12 +147,14 @@ def read_twins(choice: TwinsChoice, entries: list[ListedFile]) -> set[tuple[str,
             if isinstance(pair, str) or len(pair) != 2:
                 raise InputError(f"twins must be pairs of names, or a list's path; got {pair!r}")
             pairs.append(("twins", str(pair[0]), str(pair[1])))
-    people = {e.person.casefold(): e.person for e in entries} | {
+    people = {_caseless(e.person): e.person for e in entries} | {
         e.person: e.person for e in entries
     }
     twins = set()
     for place, *names in (pair for pair in pairs if pair[2]):
-        first, second = (people.get(name) or people.get(name.casefold()) for name in names)
+        first, second = (
+            people.get(composed(name)) or people.get(_caseless(name)) for name in names
+        )
         if first is None or second is None:
             raise InputError(f"{place}: {names[first is not None]!r} has no recordings")
         if first == second:

@@ -9,14 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from avbio.capture.observation import Observation, observe
-from avbio.check import ModelChoice, load_model
+from avbio.capture.observation import Observation
+from avbio.capture.observer import observe, observe_any
+from avbio.check import load_model
 from avbio.core.errors import AvbioError, MediaError
 from avbio.core.opencv import cv2
-from avbio.evaluation.lists import GENUINE, ListedFile
+from avbio.evaluation.labels import GENUINE
+from avbio.evaluation.lists import ListedFile
 from avbio.evaluation.trials import Trial
-from avbio.faces import FaceTrack, track_faces
-from avbio.media import SAMPLE_RATE, Limits, Reader, Sound
+from avbio.faces import FaceTrack
+from avbio.liveness.loading import ModelChoice
+from avbio.media import SAMPLE_RATE, Limits, Sound
 from avbio.simulation.filming import SIZE, filmed
 from avbio.simulation.puppets import PHOTO_ATTACKS, photo_attack
 
@@ -110,27 +113,24 @@ class Protocol:
         shown = {entry.path for entry in bundle}
 
         @cache
-        def read(path: Path) -> tuple[list[FaceTrack], Sound | AvbioError, str | None] | AvbioError:
+        def read(path: Path) -> Observation | AvbioError:
             try:
-                with Reader(path, limits=self.limits, threads=1) as reader:
-                    tracks = track_faces(reader.pictures(), self.limits) if path in shown else []
-                    try:
-                        return tracks, reader.sound(), reader.damage
-                    except MediaError as error:  # its picture can still go with another's sound
-                        return tracks, error, reader.damage
+                return observe_any(path, limits=self.limits, threads=1, looks=path in shown)
             except AvbioError as error:
                 return error
 
         def paired(entry: ListedFile) -> Observation | Exception:
-            picture, sound = read(entry.path), read(entry.audio or entry.path)
-            if isinstance(picture, Exception):
-                return picture
-            heard = sound if isinstance(sound, Exception) else sound[1]
-            return (
-                heard
-                if isinstance(heard, Exception)
-                else Observation(picture[0], heard, picture[2])
-            )
+            seen, heard = read(entry.path), read(entry.audio or entry.path)
+            if isinstance(seen, Exception) or isinstance(heard, Exception):
+                return seen if isinstance(seen, Exception) else heard
+            if not (seen.has_picture and heard.has_sound):
+                lack = (
+                    f"{heard.name} has no sound track"
+                    if seen.has_picture
+                    else f"{seen.name} has no picture"
+                )
+                return MediaError(lack)
+            return replace(seen, sound=heard.sound, damage=seen.damage or heard.damage)
 
         return [
             trial

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avbio.core.arrays import Floats, real_array
+from avbio.core.arrays import Floats, Integers, real_array, rectangular
 from avbio.core.errors import InputError
 
 
@@ -94,18 +94,25 @@ def roc_curve(genuine: ArrayLike, impostor: ArrayLike) -> RocCurve:
     return RocCurve(thresholds, accepts, 1 - rejects)
 
 
+def closest_rates(accepts: Floats, rejects: Floats) -> Integers:
+    """Along the first axis, of rising thresholds, the last place where the rates are closest."""
+    distances = np.abs(accepts - rejects).round(12)  # so that rounding does not break a tie
+    places: Integers = len(distances) - 1 - distances[::-1].argmin(axis=0)
+    return places
+
+
 def equal_error_rate(genuine: ArrayLike, impostor: ArrayLike) -> float:
-    """The lowest that the larger of the two error rates can be made, without interpolation."""
+    """The mean of the two error rates where they are closest. Of two such thresholds, the higher
+    counts."""
     _, accepts, rejects = det_curve(genuine, impostor)
-    return float(np.maximum(accepts, rejects).min())
+    best = closest_rates(accepts, rejects)
+    return float(accepts[best] + rejects[best]) / 2
 
 
 def equal_error_threshold(genuine: ArrayLike, impostor: ArrayLike) -> float:
-    """A threshold with that rate: of those, the one with the fewest errors, midway between
-    scores."""
+    """The threshold of that rate, midway between two scores."""
     thresholds, accepts, rejects = det_curve(genuine, impostor)
-    worst = np.maximum(accepts, rejects)
-    best = int(np.where(worst == worst.min(), accepts + rejects, np.inf).argmin())
+    best = int(closest_rates(accepts, rejects))
     return float((thresholds[max(best - 1, 0)] + thresholds[best]) / 2)
 
 
@@ -178,8 +185,8 @@ def twin_equal_error_rates(
     scores: (probes, people). owners: each probe's person. twins: each person's twin, or -1.
     """
     table = real_array(scores, "scores", (None, None))
-    owner = np.asarray(owners)
-    twin = np.asarray(twins)
+    owner = rectangular(owners, "owners")
+    twin = rectangular(twins, "twins")
     people = np.arange(table.shape[1])
     if owner.shape != table.shape[:1] or not np.isin(owner, people).all():
         raise InputError("owners needs a column of scores for each probe")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from avbio.evaluation import intervals, rates
-from avbio.evaluation.lists import GENUINE
+from avbio.evaluation.labels import GENUINE
 from avbio.evaluation.trials import TrialSet
 
 Figures = dict[str, Any]

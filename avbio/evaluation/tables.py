@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from avbio.evaluation.lists import GENUINE
+from avbio.evaluation.labels import GENUINE
 
 HEADINGS = "Trials", "Count", "Accepted", "Undecided", "Errors", "Wrong", "EER", "HTER", "Cllr"
 _NONE = "-"

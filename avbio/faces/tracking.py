@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable
 
 from avbio.core.arrays import Image
+from avbio.core.buffers import extended
 from avbio.core.errors import LimitError
+from avbio.faces.colour import ColourCrop, thin_out
 from avbio.faces.detection import RIVAL_WIDTH, SCANS, SURE_VOTES, refine, scan, settle
 from avbio.faces.motion import estimate_move, estimate_roll, likeness
 from avbio.faces.pose import FACE_PIXELS, LOWER_FACE, PATCH_PIXELS, Pose, Surroundings, portrait
@@ -54,7 +56,7 @@ class _Follower:
     def _record(self, seconds: float) -> None:
         self.run.times.append(seconds)
         self.run.poses.append(self.pose)
-        self.run.crops += self._patch[LOWER_FACE].tobytes()
+        self.run.crops = extended(self.run.crops, self._patch[LOWER_FACE].tobytes())
 
     @property
     def is_suspect(self) -> bool:
@@ -100,10 +102,13 @@ class _Follower:
         return True
 
 
-class _Tracker:
-    def __init__(self, max_faces: int) -> None:
-        self.runs: list[Run] = []
-        self._max_faces = max_faces
+class Tracker:
+    """Takes pictures in time order. With `colour`, it keeps a few colour crops of each face."""
+
+    def __init__(self, limits: Limits | None = None, colour: bool = False) -> None:
+        self._runs: list[Run] = []
+        self._max_faces, self._colour = (limits or Limits()).max_faces, colour
+        self._latest = -math.inf
         self._followers: list[_Follower] = []
         self._lost: list[tuple[float, Pose]] = []
         self._scanned = -math.inf
@@ -111,6 +116,28 @@ class _Tracker:
         self._shape: tuple[int, ...] = ()
 
     def add(self, picture: Picture) -> None:
+        if picture.seconds - self._latest >= _CLOSEST_FRAMES_SECONDS:
+            self._latest = picture.seconds
+            self._follow(picture)
+            if self._colour:
+                self._keep_colour(picture)
+
+    def tracks(self) -> list[FaceTrack]:
+        """A track for each face so far, the one seen longest first."""
+        # A pattern in the background can fool the detector once, but seldom again.
+        return link(
+            [r for r in self._runs if len(r.portraits) > 1 or r.seconds < 2 * _CONFIRM_SECONDS]
+        )
+
+    def _keep_colour(self, picture: Picture) -> None:
+        """Of each face that the detector has just seen."""
+        for follower in self._followers:
+            if follower.run.portraits[-1].seconds == picture.seconds:
+                follower.run.colours.append(ColourCrop.of(picture, follower.pose))
+                holders = [run for run in self._runs if run.colours]
+                thin_out([run.colours for run in holders], [run.seconds for run in holders])
+
+    def _follow(self, picture: Picture) -> None:
         followers, self._followers = self._followers, []
         if followers and picture.grey.shape != self._shape:  # a video call changes size as it goes
             for follower in followers:
@@ -176,22 +203,12 @@ class _Tracker:
         if len(self._followers) >= self._max_faces:
             raise LimitError(f"a picture shows more faces than max_faces={self._max_faces:g}")
         self._followers.append(_Follower(picture, pose, votes))
-        self.runs.append(self._followers[-1].run)
+        self._runs.append(self._followers[-1].run)
         return True
 
 
 def track_faces(pictures: Iterable[Picture], limits: Limits | None = None) -> list[FaceTrack]:
-    """A track for each face, the one seen longest first."""
-    tracker, latest = _Tracker((limits or Limits()).max_faces), -math.inf
+    tracker = Tracker(limits)
     for picture in pictures:
-        if picture.seconds - latest >= _CLOSEST_FRAMES_SECONDS:
-            latest = picture.seconds
-            tracker.add(picture)
-    # A pattern in the background can fool the detector once, but seldom again.
-    return link(
-        [
-            run
-            for run in tracker.runs
-            if len(run.portraits) > 1 or run.times[-1] - run.times[0] < 2 * _CONFIRM_SECONDS
-        ]
-    )
+        tracker.add(picture)
+    return tracker.tracks()

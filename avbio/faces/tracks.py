@@ -1,12 +1,13 @@
 """A face's appearances, and how unbroken runs of them are linked across cuts."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from avbio.core.arrays import Flags, Floats, Image, Integers, unit_rows
+from avbio.faces.colour import ColourCrop
 from avbio.faces.detection import RIVAL_WIDTH, SURE_VOTES
 from avbio.faces.motion import likeness
 from avbio.faces.pose import FACE_PIXELS, Pose
@@ -24,6 +25,7 @@ class Portrait:
     seconds: float
     image: Image  # (160, 160)
     votes: int  # the cascade's: more for a sharp, frontal face
+    colour: ColourCrop | None = None  # the nearest in time that was kept of the same unbroken run
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,11 @@ class FaceTrack:
     crops: Image  # (n, 60, 60) steadied lower face
     portraits: Sequence[Portrait] = ()  # about two a second
 
+    def retimed(self, clock: Callable[[Floats], Floats]) -> "FaceTrack":
+        seconds = clock(np.array([each.seconds for each in self.portraits])).tolist()
+        portraits = [replace(p, seconds=s) for p, s in zip(self.portraits, seconds, strict=True)]
+        return replace(self, times=clock(self.times), portraits=portraits)
+
     def visible(self, times: Floats) -> Flags:
         """Whether the face is in sight at each time."""
         slack = 0.02  # a frame also stands for the moments just around it
@@ -44,7 +51,7 @@ class FaceTrack:
         seen: Flags = inside & (self.times[after] - self.times[before] <= _LONGEST_GAP_SECONDS)
         return seen
 
-    def portraits_at(self, times: Floats, count: int) -> list[Image]:
+    def portraits_at(self, times: Floats, count: int) -> list[Portrait]:
         """Portraits that stand for `count` evenly chosen ones of `times`; none if most cannot.
 
         A few spliced-in frames can be made to supply most of the portraits. So each moment takes
@@ -59,7 +66,7 @@ class FaceTrack:
         usual = np.median(self._unlikeness(frames, np.maximum(frames - _USUAL_FRAMES_APART, 0)))
         unlikeness = self._unlikeness(frames, np.searchsorted(self.times, taken[latest]))
         fair = latest[unlikeness <= _UNUSUAL * usual + _NEGLIGIBLE_UNLIKENESS]
-        return [self.portraits[index].image for index in fair] if 2 * len(fair) >= count else []
+        return [self.portraits[index] for index in fair] if 2 * len(fair) >= count else []
 
     def _unlikeness(self, first: Integers, second: Integers) -> Floats:
         """One less the correlation of the eyes and nose in pairs of frames."""
@@ -78,6 +85,15 @@ class Run:
     times: list[float] = field(default_factory=list)
     poses: list[Pose] = field(default_factory=list)
     crops: bytearray = field(default_factory=bytearray)  # end to end, so that a track needs no copy
+    colours: list[ColourCrop] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return self.times[-1] - self.times[0]
+
+    def coloured(self, portrait: Portrait) -> Portrait:
+        nearest = min(self.colours, key=lambda c: abs(c.seconds - portrait.seconds), default=None)
+        return replace(portrait, colour=nearest)
 
     @property
     def votes(self) -> list[int]:
@@ -102,10 +118,8 @@ def _link_cost(run: Run, track: list[Run]) -> float:
 
 
 def _joined_crops(track: list[Run]) -> Image:
-    for run in track[1:]:
-        track[0].crops += run.crops
-        run.crops.clear()
-    return np.frombuffer(track[0].crops, np.uint8).reshape(-1, FACE_PIXELS, FACE_PIXELS)
+    joined = b"".join(run.crops for run in track) if track[1:] else track[0].crops
+    return np.frombuffer(joined, np.uint8).reshape(-1, FACE_PIXELS, FACE_PIXELS)
 
 
 def link(runs: list[Run]) -> list[FaceTrack]:
@@ -126,7 +140,7 @@ def link(runs: list[Run]) -> list[FaceTrack]:
             np.array([time for run in track for time in run.times]),
             np.array([pose.box for run in track for pose in run.poses], np.float32),
             _joined_crops(track),
-            [portrait for run in track for portrait in run.portraits],
+            [run.coloured(portrait) for run in track for portrait in run.portraits],
         )
         for track in tracks
     ]

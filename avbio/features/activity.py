@@ -43,6 +43,10 @@ def speech_probability(power: Floats) -> Floats:
     return probability
 
 
+def is_speech(probability: Floats) -> Flags:
+    return probability > 0.5
+
+
 def near_speech(speaking: Flags, rate: int) -> Flags:
     """Everything but the middle of pauses that last over a second."""
     return moving_average(speaking, rate | 1) > 1e-6

@@ -9,7 +9,7 @@ import numpy as np
 
 from avbio._native import fastest
 from avbio._native.products import matmul
-from avbio.core.arrays import Floats, Integers, quantile
+from avbio.core.arrays import Floats, Integers
 from avbio.media import SAMPLE_RATE
 
 FFT_SIZE = 512
@@ -93,7 +93,7 @@ def total_power(power: Floats) -> Floats:
 def loud_level(power: Floats) -> float:
     """The total power of the loud frames, ignoring a few clicks."""
     totals = total_power(power)
-    return max(quantile(totals[totals >= 1e-6 * totals.max()], 0.95), 1e-20)
+    return max(float(np.quantile(totals[totals >= 1e-6 * totals.max()], 0.95)), 1e-20)
 
 
 def floored_log(power: Floats, level: float) -> Floats:

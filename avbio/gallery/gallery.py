@@ -1,36 +1,35 @@
 """The gallery: enrol people, and check who a recording shows."""
 
-import hashlib
 import math
-import sqlite3
-import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from numbers import Real
+from typing import Any
 
-from avbio.check import ModelChoice, load_learned_model
 from avbio.core.deadlines import checked_timeout, deadline
-from avbio.core.errors import EnrolmentError, InputError, StoredFileError
+from avbio.core.errors import InputError
 from avbio.core.files import StrPath
-from avbio.gallery import logins, people
-from avbio.gallery.database import Database
-from avbio.gallery.people import Person
-from avbio.identity import enrolment
-from avbio.identity.capture import Capture, Capturer, Probe
+from avbio.gallery import logins, register
+from avbio.gallery.experts import checked_experts, store_experts, stored_expert
+from avbio.gallery.names import key_of
+from avbio.gallery.register import Experts, Person
+from avbio.gallery.sqlite import SqliteStore
+from avbio.gallery.store import Store
 from avbio.identity.decision import Roster, decide
-from avbio.identity.expert import TRAITS, Expert, Trait, bundled_bytes
+from avbio.identity.embedders import TRAITS
+from avbio.identity.enrolment import EnrolledFile
+from avbio.identity.expert import Expert
 from avbio.identity.result import IdentityResult, Ranking
-from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE
-from avbio.media import Limits, Source
+from avbio.identity.samples import Probe, Sample, observe_traits, take_sample
+from avbio.liveness.loading import ModelChoice, load_learned_model
+from avbio.media import Limits, Source, some_sources, sources_in
 from avbio.phrases.listening import Listener, RecogniserChoice, load_recogniser
 from avbio.phrases.words import draw_phrase
-from avbio.stats.calibration import checked_rate
+from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
 from avbio.stats.fitted import ThresholdsChoice, load_thresholds
 
 EVERYTHING = (*TRAITS, "liveness")
-
-# Galleries that hold the same model share one loaded copy.
-_loaded: weakref.WeakValueDictionary[bytes, Expert] = weakref.WeakValueDictionary()
 
 
 def required(require: str | Iterable[str]) -> set[str]:
@@ -49,7 +48,7 @@ def required(require: str | Iterable[str]) -> set[str]:
 class Gallery:
     """People's voices and faces, in one SQLite file or, without a path, in memory.
 
-    The file keeps its own copy of the experts, so its scores stay the same in later releases.
+    The file keeps its own copy of the experts, so its templates still work in later releases.
 
     voice, face: an `Expert` to use instead of the bundled one. A file needs it at each opening.
     model: the liveness model.
@@ -69,52 +68,22 @@ class Gallery:
         limits: Limits | None = None,
         threads: int | None = None,
     ) -> None:
-        self._given: dict[Trait, Expert | None] = {"voice": voice, "face": face}
-        for trait, expert in self._given.items():
-            if expert is not None and not (isinstance(expert, Expert) and expert.trait == trait):
-                raise InputError(f"{trait} must be a {trait} expert from avbio.calibrate_expert")
-        loaded, fitted = load_learned_model(model, "a gallery"), load_thresholds(thresholds)
-        self._capture = Capturer(loaded, limits, threads, fitted.of("liveness", loaded.name))
-        self._recogniser = recogniser
-        self._database = Database(path, self._store_experts)
+        given = checked_experts(voice, face)
+        self._model, fitted = load_learned_model(model, "a gallery"), load_thresholds(thresholds)
+        self._fitted = fitted.of("liveness", self._model.name)
+        self._recogniser, self._limits, self._threads = recogniser, limits, threads
+        self._store: Store = SqliteStore(path, partial(store_experts, given))
         self._roster: tuple[object, Roster] | None = None
-        with self._database.reading() as connection:
-            self._experts = {trait: self._stored_expert(connection, trait) for trait in TRAITS}
+        with self._store.reading() as rows:
+            self._experts = {t: stored_expert(rows, self._store.name, t, given[t]) for t in TRAITS}
         for trait, own in self._experts.items():
             if curve := fitted.of(trait, own.name):
                 self._experts[trait] = replace(own, thresholds=curve)
 
-    def _store_experts(self, connection: sqlite3.Connection) -> None:
-        for trait, expert in self._given.items():
-            data = bundled_bytes(trait) if expert is None else expert.to_bytes()
-            row = trait, hashlib.sha256(data).digest(), data
-            connection.execute("INSERT INTO experts VALUES (?, ?, ?)", row)
-
-    def _stored_expert(self, connection: sqlite3.Connection, trait: Trait) -> Expert:
-        def column(name: str) -> bytes:
-            rows = connection.execute(
-                f"SELECT {name} FROM experts WHERE trait = ?", [trait]
-            ).fetchall()
-            if not rows or not isinstance(rows[0][0], bytes):
-                raise StoredFileError(
-                    f"{self._database.name} is damaged: its {trait} expert is missing"
-                )
-            return rows[0][0]
-
-        digest, given = column("digest"), self._given[trait]
-        stored = _loaded.get(digest) or Expert.from_bytes(column("model"), self._database.name)
-        _loaded[digest] = stored
-        if given is not None and given.name != stored.name:
-            raise InputError(
-                f"{self._database.name} was made with the {trait} expert "
-                f'"{stored.name}", not "{given.name}"'
-            )
-        return stored if given is None or stored.embed else replace(stored, embed=given.embed)
-
     def people(self) -> list[Person]:
         """Everyone, by name."""
-        with self._database.reading() as connection:
-            return people.everyone(connection)
+        with self._store.reading() as rows:
+            return register.everyone(rows)
 
     def __iter__(self) -> Iterator[str]:
         return (person.name for person in self.people())
@@ -123,8 +92,8 @@ class Gallery:
         return len(self.people())
 
     def __contains__(self, name: object) -> bool:
-        with self._database.reading() as connection:
-            return isinstance(name, str) and bool(name) and people.exists(connection, name)
+        with self._store.reading() as rows:
+            return isinstance(name, str) and bool(name) and bool(rows.people([key_of(name)]))
 
     def enroll(
         self,
@@ -140,7 +109,8 @@ class Gallery:
         EnrolmentError, and changes nothing, if the name is taken or a file will not do.
         """
         with deadline(timeout):
-            self._store(name, enrolment.listed(files), twin, is_new=True)
+            samples = (self._sample(source, EVERYTHING) for source in some_sources(files))
+            self._enrol(name, samples, twin, is_new=True)
 
     def add(
         self,
@@ -151,54 +121,41 @@ class Gallery:
         timeout: float | None = None,
     ) -> None:
         """Add more files to an enrolled person, or declare their twin."""
-        sources = enrolment.listed(files, may_be_empty=twin is not None)
+        sources = some_sources(files) if twin is None else sources_in(files)
         with deadline(timeout):
-            self._store(name, sources, twin, is_new=False)
+            samples = (self._sample(source, EVERYTHING) for source in sources)
+            self._enrol(name, samples, twin, is_new=False)
 
-    def _store(self, name: str, sources: list[Source], twin: str | None, is_new: bool) -> None:
-        def check_name(connection: sqlite3.Connection) -> None:
-            if not is_new:
-                people.require(connection, name)
-            elif people.exists(connection, name):
-                raise EnrolmentError(
-                    f"{name!r} is already enrolled; add to them, or remove them first", "name_taken"
-                )
+    def _sample(
+        self,
+        source: Source,
+        traits: Collection[str],
+        audio: Source | None = None,
+        rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+        listener: Listener | None = None,
+    ) -> Sample:
+        seen = observe_traits(source, traits, audio, self._limits, self._threads)
+        return take_sample(seen, traits, self._model, rate, self._fitted, listener)
 
-        if twin is not None and people.key_of(twin) == people.key_of(name):
-            raise InputError("a person cannot be their own twin")
-        with self._database.reading() as connection:
-            check_name(connection)
-        captures = [enrolment.checked(self._capture(source, EVERYTHING)) for source in sources]
-        vectors = enrolment.weighted_vectors(captures, self._experts)
-        enrolment.check_alike(self._experts, vectors)
-        heard = [each.soundprint.fingerprint() for each in captures if each.soundprint]
-        with self._database.writing() as connection:
-            check_name(connection)  # again, since another writer may have come between
-            earlier = people.stored_vectors(connection, name, self._experts)
-            if "voice" not in earlier:
-                enrolment.check_enough_speech(captures)
-            enrolment.check_alike(
-                self._experts,
-                {
-                    "the new files": enrolment.summed(vectors.values()),
-                    "what was enrolled before": earlier,
-                },
-            )
-            people.store_person(connection, name, len(sources), twin)
-            for trait, vector in enrolment.summed([earlier, *vectors.values()]).items():
-                people.store_vector(connection, name, self._experts[trait], vector)
-            for fingerprint in heard:
-                logins.remember(connection, name, fingerprint, enrolled=True)
+    def _enrol(self, name: str, samples: Iterable[Sample], twin: str | None, is_new: bool) -> None:
+        with self._store.reading() as rows:
+            register.check_name(rows, name, twin, is_new)
+        files = [EnrolledFile.of(sample, self._experts) for sample in samples]
+        with self._store.writing() as rows:
+            register.check_name(rows, name, twin, is_new)  # another writer may have come between
+            register.enrol(rows, self._experts, name, files)
+            if twin is not None:
+                register.declare_twins(rows, key_of(name), key_of(twin))
 
     def forget_twins(self, name: str) -> None:
         """Withdraw every declaration that this person has a twin, on both sides."""
-        with self._database.writing() as connection:
-            people.forget_twins(connection, name)
+        with self._store.writing() as rows:
+            rows.delete_twins(register.enrolled_key(rows, name))
 
     def remove(self, name: str) -> None:
         """Erase a person. Their data is overwritten in the file."""
-        with self._database.writing() as connection:
-            people.delete_person(connection, name)
+        with self._store.writing() as rows:
+            register.remove(rows, register.enrolled_key(rows, name))
         self._roster = None
 
     def challenge(self, name: str, expires_in: float = 120) -> str:
@@ -210,12 +167,11 @@ class Gallery:
             raise InputError(f"expires_in must be a positive number of seconds; got {expires_in!r}")
         load_recogniser(self._recogniser)  # without one, a challenge would lock the person out
         phrase = draw_phrase()
-        with self._database.writing() as connection:
-            people.require(connection, name)
-            logins.set_challenge(connection, name, phrase, expires_in)
+        with self._store.writing() as rows:
+            logins.set_challenge(rows, register.enrolled_key(rows, name), phrase, expires_in)
         return phrase
 
-    def _experts_for(self, traits: set[str]) -> Mapping[Trait, Expert]:
+    def _experts_for(self, traits: set[str]) -> Experts:
         return {trait: expert for trait, expert in self._experts.items() if trait in traits}
 
     def verify(
@@ -239,34 +195,33 @@ class Gallery:
         traits, rate = required(require), checked_rate(false_accept_rate)
         checked_timeout(timeout)  # before a challenge is spent
         experts, is_login = self._experts_for(traits), "liveness" in traits
-        with (self._database.writing if is_login else self._database.reading)() as connection:
-            people.require(connection, name)
-            challenge = logins.take_challenge(connection, name) if is_login else logins.Challenge()
+        with (self._store.writing if is_login else self._store.reading)() as rows:
+            key = register.enrolled_key(rows, name)
+            challenge = logins.take_challenge(rows, key) if is_login else logins.Challenge()
         listener = Listener.of(challenge.phrase, self._recogniser) if challenge.phrase else None
         with deadline(timeout):
-            capture = self._capture(probe, traits, audio, rate, listener)
-            embedded = Probe.of(capture, experts)
-        with self._database.reading() as connection:
-            people.require(connection, name)
-            family = people.roster(connection, experts, name)
+            sample = self._sample(probe, traits, audio, rate, listener)
+            embedded = Probe.of(sample, experts)
+        with self._store.reading() as rows:
+            family = register.roster(rows, experts, register.enrolled_key(rows, name))
         _, result_of = decide(family, embedded, experts, is_login, rate, 1)
         result = result_of(family.names.index(name))
         if challenge.failure:
             return result.refused(challenge.failure)
-        if is_login and result and not self._use_once(name, capture):
+        if is_login and result and not self._use_once(name, sample):
             return result.refused("replay")
         return result
 
-    def _use_once(self, name: str, capture: Capture) -> bool:
+    def _use_once(self, name: str, sample: Sample) -> bool:
         """Remember the recording unless it is known. In one transaction, only one racer wins."""
-        soundprint = capture.soundprint
+        soundprint = sample.soundprint
         assert soundprint is not None  # it was live, so it has speech
         fingerprint = soundprint.fingerprint()
-        with self._database.writing() as connection:
-            people.require(connection, name)
-            if soundprint.repeats(logins.fingerprints(connection, name)):
+        with self._store.writing() as rows:
+            key = register.enrolled_key(rows, name)
+            if soundprint.repeats(logins.fingerprints(rows, key)):
                 return False
-            logins.remember(connection, name, fingerprint, enrolled=False)
+            logins.remember(rows, key, fingerprint, is_enrolment=False)
         return True
 
     def identify(
@@ -283,13 +238,23 @@ class Gallery:
         traits, rate = required(require), checked_rate(false_accept_rate)
         experts, cached = self._experts_for(traits), self._roster
         with deadline(timeout):
-            embedded = Probe.of(self._capture(probe, traits, audio, rate), experts)
-        with self._database.reading() as connection:
-            revision = people.revision(connection)
+            embedded = Probe.of(self._sample(probe, traits, audio, rate), experts)
+        with self._store.reading() as rows:
+            revision = rows.revision()
             if cached is None or cached[0] != revision:
-                self._roster = cached = revision, people.roster(connection, self._experts)
+                self._roster = cached = revision, register.roster(rows, self._experts)
         everyone = cached[1]
         order, result_of = decide(
             everyone, embedded, experts, "liveness" in traits, rate, len(everyone.names)
         )
         return Ranking(len(order), lambda place: result_of(order[place]))
+
+
+def start_gallery(
+    path: StrPath, name: str, files: Iterable[Source], twin: str | None, **settings: Any
+) -> None:
+    """Enrol a first person. Each file is read once, and a failure leaves no gallery behind."""
+    trial = Gallery(**settings)
+    samples = [trial._sample(source, EVERYTHING) for source in some_sources(files)]
+    trial._enrol(name, samples, twin, is_new=True)
+    Gallery(path, **settings)._enrol(name, samples, twin, is_new=True)

@@ -1,35 +1,27 @@
-"""The gallery's rows that stop replays: fingerprints of past recordings, and challenges."""
+"""What stops replays: fingerprints of past recordings, and challenges."""
 
-import sqlite3
 import time
 from dataclasses import dataclass
 
-from avbio.core.errors import StoredFileError
-from avbio.gallery.people import key_of
+from avbio.gallery.store import Key, StoredChallenge, Transaction
 
 # For each person: about 80 minutes of sound, or 1,000 logins of 5 s. The oldest logins go first.
 _MOST_FINGERPRINT_BYTES = 200_000
 
 
-def fingerprints(connection: sqlite3.Connection, name: str) -> bytes:
-    query = "SELECT CAST(hashes AS BLOB) FROM fingerprints WHERE name = ? ORDER BY id"
-    return b"".join(hashes or b"" for (hashes,) in connection.execute(query, [key_of(name)]))
+def fingerprints(rows: Transaction, key: Key) -> bytes:
+    return b"".join(each.hashes for each in rows.fingerprints(key))
 
 
-def remember(connection: sqlite3.Connection, name: str, fingerprint: bytes, enrolled: bool) -> None:
-    key = key_of(name)
-    connection.execute(
-        "INSERT INTO fingerprints VALUES (NULL, ?, ?, ?)", [key, enrolled, fingerprint]
-    )
-    sizes = "SELECT id, length(hashes), enrolled FROM fingerprints WHERE name = ? ORDER BY id DESC"
+def remember(rows: Transaction, key: Key, fingerprint: bytes, is_enrolment: bool) -> None:
+    rows.add_fingerprint(key, is_enrolment, fingerprint)
     # Enrolments have half of the room to themselves, so that logins cannot push them out.
-    room = [_MOST_FINGERPRINT_BYTES, _MOST_FINGERPRINT_BYTES // 2]
-    rows = sorted(connection.execute(sizes, [key]).fetchall(), key=lambda row: not row[2])
-    for row, size, is_enrolment in rows:
-        if size > room[bool(is_enrolment)]:
-            connection.execute("DELETE FROM fingerprints WHERE id = ?", [row])
+    room = {False: _MOST_FINGERPRINT_BYTES, True: _MOST_FINGERPRINT_BYTES // 2}
+    for each in sorted(rows.fingerprints(key), key=lambda f: (not f.is_enrolment, -f.number)):
+        if len(each.hashes) > room[each.is_enrolment]:
+            rows.delete_fingerprint(each.number)
         else:
-            room = [each - size for each in room]
+            room = {kind: left - len(each.hashes) for kind, left in room.items()}
 
 
 @dataclass(frozen=True)
@@ -40,19 +32,16 @@ class Challenge:
     failure: str | None = None
 
 
-def set_challenge(connection: sqlite3.Connection, name: str, phrase: str, seconds: float) -> None:
-    row = key_of(name), phrase, time.time() + seconds
-    connection.execute("INSERT OR REPLACE INTO challenges VALUES (?, ?, ?)", row)
+def set_challenge(rows: Transaction, key: Key, phrase: str, seconds: float) -> None:
+    rows.put_challenge(key, StoredChallenge(phrase, time.time() + seconds))
 
 
-def take_challenge(connection: sqlite3.Connection, name: str) -> Challenge:
+def take_challenge(rows: Transaction, key: Key) -> Challenge:
     """Spend the person's phrase. The row stays, so that they need one from now on."""
-    query = "SELECT phrase, expires > ? FROM challenges WHERE name = ?"
-    for phrase, is_fresh in connection.execute(query, [time.time(), key_of(name)]).fetchall():
-        if phrase is None:
-            return Challenge(failure="phrase_spent")
-        if not isinstance(phrase, str):
-            raise StoredFileError("a challenge in the gallery is damaged")
-        connection.execute("UPDATE challenges SET phrase = NULL WHERE name = ?", [key_of(name)])
-        return Challenge(phrase) if is_fresh else Challenge(failure="phrase_expired")
-    return Challenge()
+    if (stored := rows.challenge(key)) is None:
+        return Challenge()
+    if stored.phrase is None:
+        return Challenge(failure="phrase_spent")
+    rows.put_challenge(key, stored._replace(phrase=None))
+    is_fresh = stored.expires > time.time()
+    return Challenge(stored.phrase) if is_fresh else Challenge(failure="phrase_expired")

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from avbio.core.arrays import Flags, Floats, Integers
-from avbio.identity.capture import Probe
-from avbio.identity.expert import Expert, Templates, Trait
+from avbio.identity.embedders import Trait
+from avbio.identity.expert import Expert, Templates
 from avbio.identity.result import REASONS, IdentityResult
-from avbio.liveness.result import with_damage
+from avbio.identity.samples import Probe
+from avbio.media.damage import with_damage
 
 # The probe must favour the claimed twin by this log-likelihood ratio.
 _TWIN_LEAD = 1.0
@@ -31,16 +32,16 @@ class Roster:
     twins: Integers  # (pairs, 2): the rows of a person and of an enrolled twin, each way round
 
 
-def _needed_surplus(traits: int, people: int) -> float:
-    """How far beyond the thresholds one impostor in `people` gets, of those who pass them.
+def _needed_margin(traits: int, people: int) -> float:
+    """The summed margin that only one in `people` of the impostors who pass the thresholds reaches.
 
-    A trait's surplus is the log of how much rarer its score is than the threshold. For an impostor
-    it is exponentially distributed, and the sum of two has the tail (1 + x) exp(-x).
+    A trait's margin is the log of the false-accept rate allowed over the rate at its score. For
+    an impostor it is exponentially distributed, and the sum of two has the tail (1 + x) exp(-x).
     """
-    surplus = math.log(people)
+    margin = math.log(people)
     for _ in range(30 if traits == 2 else 0):
-        surplus = math.log(people) + math.log1p(surplus)
-    return surplus
+        margin = math.log(people) + math.log1p(margin)
+    return margin
 
 
 def _twin_leads(roster: Roster, scores: Floats) -> Floats:
@@ -60,17 +61,17 @@ def _scores(roster: Roster, probe: Probe, expert: Expert) -> Floats:
     return expert.scores(roster.templates[expert.trait], template)
 
 
-def _mismatches(surplus: Mapping[Trait, Floats], leads: Floats, searched: int) -> dict[str, Flags]:
+def _mismatches(margins: Mapping[Trait, Floats], leads: Floats, searched: int) -> dict[str, Flags]:
     """For each reason that the scores can give, in order of precedence, the people it holds for."""
     unseen_twin = np.isnan(leads)
-    if "voice" in surplus:  # a face alone can never tell someone from a twin who is not enrolled
-        unseen_twin &= surplus["voice"] < math.log(_UNSEEN_TWIN_STRICTNESS)
-    total = np.sum(list(surplus.values()), axis=0)
+    if "voice" in margins:  # a face alone can never tell someone from a twin who is not enrolled
+        unseen_twin &= margins["voice"] < math.log(_UNSEEN_TWIN_STRICTNESS)
+    total = np.sum(list(margins.values()), axis=0)
     return {
-        **{f"wrong_{trait}": each < 0 for trait, each in surplus.items()},
+        **{f"wrong_{trait}": each < 0 for trait, each in margins.items()},
         "twin": leads <= -_TWIN_LEAD,
         "twin_unclear": (leads < _TWIN_LEAD) | unseen_twin,
-        "weak_match": total < _needed_surplus(len(surplus), max(searched, 1)),
+        "weak_match": total < _needed_margin(len(margins), max(searched, 1)),
     }
 
 
@@ -99,11 +100,11 @@ def decide(
     scores = {trait: _scores(roster, probe, expert) for trait, expert in experts.items()}
     unknown = np.isnan(np.sum(list(scores.values()), axis=0))
     leads = _twin_leads(roster, scores["voice" if "voice" in scores else "face"])
-    surplus = {
+    margins = {
         trait: math.log(false_accept_rate) - experts[trait].thresholds.log_rates(each)
         for trait, each in scores.items()
     }
-    checks = {"not_enrolled": unknown, **_mismatches(surplus, leads, searched)}
+    checks = {"not_enrolled": unknown, **_mismatches(margins, leads, searched)}
     reasons = [*checks, "match"]
     first = np.argmax([*checks.values(), np.ones_like(unknown)], axis=0)
     fused = _fused(

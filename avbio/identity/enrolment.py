@@ -1,15 +1,16 @@
 """Check a person's files, and turn them into what the gallery keeps."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from avbio.core.arrays import Floats
-from avbio.core.errors import EnrolmentError, InputError
-from avbio.identity.capture import Capture
-from avbio.identity.expert import TRAITS, Expert, Trait
+from avbio.core.errors import EnrolmentError
+from avbio.identity.embedders import TRAITS, Trait
+from avbio.identity.expert import Expert
 from avbio.identity.result import REASONS
-from avbio.media import Source, sources_in
+from avbio.identity.samples import Sample
 
 Vectors = dict[Trait, Floats]
 
@@ -20,62 +21,68 @@ _FULL_WEIGHT_SECONDS = 10  # a longer recording is still one room and one microp
 _NOT_EXPECTED = ("no_picture", "no_sound", "not_a_video")  # a file need not hold every trait
 
 
-def listed(files: Source | Iterable[Source], may_be_empty: bool = False) -> list[Source]:
-    sources = sources_in(files)
-    if not sources and not may_be_empty:
-        raise InputError("at least one file is needed")
-    return sources
+@dataclass(frozen=True, eq=False)
+class EnrolledFile:
+    """What is kept of one file. A vector's length is its weight."""
 
+    name: str
+    vectors: Vectors
+    speech_seconds: float
+    fingerprint: bytes | None
 
-def checked(capture: Capture) -> Capture:
-    liveness = capture.liveness
-    if liveness is not None and not liveness:
-        reason = "spoof" if liveness.verdict == "spoof" else liveness.reason
-        raise EnrolmentError(
-            f"{capture.name} does not show a live speaker. {liveness.message}", reason
-        )
-    for reason in capture.lacks.values():
-        if reason not in _NOT_EXPECTED:
-            raise EnrolmentError(f"{capture.name} cannot be enrolled. {REASONS[reason][1]}", reason)
-    if not capture.parts:
-        raise EnrolmentError(f"{capture.name} has neither picture nor sound", "no_picture")
-    return capture
-
-
-def check_enough_speech(captures: Sequence[Capture]) -> None:
-    seconds = sum(capture.speech_seconds for capture in captures)
-    if 0 < seconds < _LEAST_SPEECH_SECONDS:
-        message = f"the files hold {seconds:.1f} s of speech; give ten seconds or more if you can"
-        raise EnrolmentError(message, "too_short")
-
-
-def weighted_vectors(
-    captures: Sequence[Capture], experts: Mapping[Trait, Expert]
-) -> dict[str, Vectors]:
-    """Each file's vectors, under a label for messages. A vector's length is its weight."""
-    files = {}
-    for number, capture in enumerate(captures, 1):
-        portraits = capture.parts.get("face", [])
+    @classmethod
+    def of(cls, sample: Sample, experts: Mapping[Trait, Expert]) -> "EnrolledFile":
+        """Raises EnrolmentError if the file will not do."""
+        _check_usable(sample)
+        portraits = sample.parts.get("face", [])
         if len(portraits) > 1:
             third = -(-len(portraits) // 3)
-            ends = {
-                f"the {end} of {capture.name}": some
-                for end, some in (("start", portraits[:third]), ("end", portraits[-third:]))
-            }
+            ends = {"start": portraits[:third], "end": portraits[-third:]}
             check_alike(
                 experts,
-                {label: {"face": experts["face"].vector(some)} for label, some in ends.items()},
+                {
+                    f"the {end} of {sample.name}": {"face": experts["face"].vector(some)}
+                    for end, some in ends.items()
+                },
             )
         amounts = {
-            "voice": min(capture.speech_seconds, _FULL_WEIGHT_SECONDS),
+            "voice": min(sample.speech_seconds, _FULL_WEIGHT_SECONDS),
             "face": len(portraits),
         }
-        files[f"file {number} ({capture.name})"] = {
-            trait: expert.vector(capture.parts[trait]) * amounts[trait] ** 0.5
+        vectors = {
+            trait: expert.vector(sample.parts[trait]) * amounts[trait] ** 0.5
             for trait, expert in experts.items()
-            if trait in capture.parts
+            if trait in sample.parts
         }
-    return files
+        fingerprint = sample.soundprint.fingerprint() if sample.soundprint else None
+        return cls(sample.name, vectors, sample.speech_seconds, fingerprint)
+
+
+def _check_usable(sample: Sample) -> None:
+    liveness = sample.liveness
+    if liveness is not None and not liveness:
+        reason = "spoof" if liveness.verdict == "spoof" else liveness.reason
+        message = f"{sample.name} does not show a live speaker. {liveness.message}"
+        raise EnrolmentError(message, reason)
+    for reason in sample.lacks.values():
+        if reason not in _NOT_EXPECTED:
+            raise EnrolmentError(f"{sample.name} cannot be enrolled. {REASONS[reason][1]}", reason)
+    if not sample.parts:
+        raise EnrolmentError(f"{sample.name} has neither picture nor sound", "no_picture")
+
+
+def combined(
+    files: Sequence[EnrolledFile], earlier: Vectors, experts: Mapping[Trait, Expert]
+) -> Vectors:
+    """The sum of what was enrolled before and the new files, if they are enough and alike."""
+    check_alike(experts, {f"file {n} ({f.name})": f.vectors for n, f in enumerate(files, 1)})
+    seconds = sum(file.speech_seconds for file in files)
+    if "voice" not in earlier and 0 < seconds < _LEAST_SPEECH_SECONDS:
+        message = f"the files hold {seconds:.1f} s of speech; give ten seconds or more if you can"
+        raise EnrolmentError(message, "too_short")
+    new = summed(file.vectors for file in files)
+    check_alike(experts, {"the new files": new, "what was enrolled before": earlier})
+    return summed([earlier, new])
 
 
 def summed(files: Iterable[Vectors]) -> Vectors:

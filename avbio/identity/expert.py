@@ -4,29 +4,30 @@ import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from avbio._native.products import matmul
-from avbio.check import DATA
 from avbio.core.arrays import Floats, finite_array, parameter_array, unit_rows
-from avbio.core.errors import InputError
+from avbio.core.errors import InputError, StoredFileError
 from avbio.core.files import StrPath
+from avbio.identity.embedders import CALLERS_KIND, CALLERS_PREPROCESSING, TRAITS, Embedder, Trait
 from avbio.identity.face import FaceEmbedder
 from avbio.identity.voice import VoiceEmbedder
 from avbio.stats.calibration import Calibration, Thresholds
+from avbio.weights.bundled import DATA
 from avbio.weights.storage import Arrays, Storable, load_one_of, nested, part, read_one_of
 
-Trait = Literal["voice", "face"]
-TRAITS: tuple[Trait, ...] = ("voice", "face")
 Embed = Callable[[Any], ArrayLike]
 
-_BUILT_IN: dict[str, type[VoiceEmbedder] | type[FaceEmbedder]] = {
-    "voice": VoiceEmbedder,
-    "face": FaceEmbedder,
+_EMBEDDERS: dict[tuple[str, str], type[Embedder]] = {
+    ("voice", VoiceEmbedder.KIND): VoiceEmbedder,
+    ("face", FaceEmbedder.KIND): FaceEmbedder,
 }
+# Format 1 names no kind. It has these, or with no arrays a caller's function.
+_FORMAT_1_KINDS = {"voice": VoiceEmbedder.KIND, "face": FaceEmbedder.KIND}
 _NEAREST_COHORT = 50
 _BLOCK_ROWS = 96
 _POOLED_SHARE = 0.6
@@ -90,6 +91,7 @@ class Expert(Storable):
     """
 
     KIND: ClassVar[str] = "identity-expert"
+    FORMAT: ClassVar[int] = 2
 
     trait: Trait
     name: str
@@ -102,7 +104,7 @@ class Expert(Storable):
 
     @property
     def is_built_in(self) -> bool:
-        return isinstance(self.embed, VoiceEmbedder | FaceEmbedder)
+        return isinstance(self.embed, Embedder)
 
     def vector(self, parts: Sequence[Any]) -> Floats:
         """Of one recording: its speech as one part, or its portraits."""
@@ -128,32 +130,47 @@ class Expert(Storable):
         return read_one_of(io.BytesIO(data), name, cls)
 
     def to_arrays(self) -> dict[str, Any]:
-        own = self.embed.to_arrays() if isinstance(self.embed, VoiceEmbedder | FaceEmbedder) else {}
+        own = self.embed if isinstance(self.embed, Embedder) else None
         return {
             "trait": self.trait,
             "name": self.name,
+            "embedder_kind": own.KIND if own else CALLERS_KIND,
+            "preprocessing": own.PREPROCESSING if own else CALLERS_PREPROCESSING,
             "centre": self.centre,
             "cohort": self.cohort.astype(np.float16),
             "lowest_genuine": self.lowest_genuine,
-            **nested("embedder", own),
+            **nested("embedder", own.to_arrays() if own else {}),
             **nested("calibration", self.calibration.to_arrays()),
             **nested("thresholds", self.thresholds.to_arrays()),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Expert":
-        trait, own = TRAITS[TRAITS.index(str(arrays["trait"]))], part("embedder", arrays)
+        trait = TRAITS[TRAITS.index(str(arrays["trait"]))]
         centre = finite_array(arrays["centre"], "centre", (None,))
         return cls(
             trait,
             str(arrays["name"]),
-            _BUILT_IN[trait].from_arrays(own) if own else None,
+            _stored_embedder(trait, arrays),
             centre,
             finite_array(arrays["cohort"].astype(np.float32), "cohort", (None, len(centre))),
             Calibration.from_arrays(part("calibration", arrays)),
             Thresholds.from_arrays(part("thresholds", arrays)),
             float(parameter_array(arrays["lowest_genuine"], "lowest_genuine", ())),
         )
+
+
+def _stored_embedder(trait: Trait, arrays: Arrays) -> Embedder | None:
+    own = part("embedder", arrays)
+    kind = str(arrays.get("embedder_kind", _FORMAT_1_KINDS[trait] if own else CALLERS_KIND))
+    version, found = int(arrays.get("preprocessing", 1)), _EMBEDDERS.get((trait, kind))
+    if found and version == found.PREPROCESSING:
+        return found.from_arrays(own)
+    if (kind, version) == (CALLERS_KIND, CALLERS_PREPROCESSING):
+        return None
+    raise StoredFileError(
+        f"this release has no {trait} embedder {kind!r} of preprocessing {version}. Upgrade avbio."
+    )
 
 
 @cache

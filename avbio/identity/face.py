@@ -10,6 +10,7 @@ from avbio.core.arrays import Floats, Image, finite_array, unit_rows
 from avbio.core.opencv import cv2
 from avbio.faces.pose import warped
 from avbio.features.texture import gabor_magnitudes
+from avbio.identity.embedders import Embedder
 from avbio.weights.storage import Arrays
 
 _SIZE = (56, 72)  # the head, from hair to chin, at half a portrait's resolution
@@ -30,7 +31,9 @@ def face_features(portrait: Image) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class FaceEmbedder:
+class FaceEmbedder(Embedder):
+    KIND, PREPROCESSING = "gabor-nap", 1
+
     mean: Floats
     nuisance: Floats  # (D, n): each column is an axis, scaled by the root of the share to remove
 

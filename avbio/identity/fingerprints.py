@@ -7,12 +7,13 @@ sound's fine detail. Its level and slow spectral shape are removed before that.
 import hashlib
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
 from avbio._native.products import matmul
 from avbio.core.arrays import Flags, Floats, moving_average, unit_rows
+from avbio.core.forks import cached_property
 from avbio.features.activity import near_speech
 from avbio.features.detail import WINDOW_FRAMES, WINDOW_SHAPE, detail_windows, flattened
 from avbio.features.encoder_inputs import MEL_RATE, relative_mel_power, voice_bands

@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, overload
 
+from avbio.core.plain import PlainData
+from avbio.liveness.phrase import WRONG_PHRASE_SCORE
 from avbio.liveness.result import REASONS as LIVENESS_REASONS
-from avbio.liveness.result import LivenessResult, PlainData, with_damage
+from avbio.liveness.result import LivenessResult
+from avbio.media.damage import with_damage
 
 Verdict = Literal["accept", "reject", "undecided"]
 
@@ -55,9 +58,11 @@ class IdentityResult(PlainData):
         return self.verdict == "accept"
 
     def refused(self, reason: str) -> "IdentityResult":
-        """The same scores, with the verdict of another reason."""
+        """Rejected for a reason that no score shows. If it had none, it gets a wrong phrase's."""
         verdict, text = REASONS[reason]
-        return replace(self, verdict=verdict, reason=reason, message=with_damage(text, self.damage))
+        message, score = with_damage(text, self.damage), self.score
+        score = WRONG_PHRASE_SCORE if score is None else score
+        return replace(self, verdict=verdict, score=score, reason=reason, message=message)
 
 
 class Ranking(Sequence[IdentityResult]):

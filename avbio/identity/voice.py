@@ -9,6 +9,7 @@ import numpy as np
 from avbio._native.products import matmul
 from avbio.core.arrays import Floats, finite_array, unit_rows
 from avbio.features.speaker_inputs import Cepstra, speaker_bands
+from avbio.identity.embedders import Embedder
 from avbio.stats import GaussianMixture
 from avbio.weights.network import Network
 from avbio.weights.storage import Arrays, nested, part
@@ -66,7 +67,9 @@ class MixtureView:
 
 
 @dataclass(frozen=True, eq=False)
-class VoiceEmbedder:
+class VoiceEmbedder(Embedder):
+    KIND, PREPROCESSING = "supervectors-and-network", 1
+
     views: Sequence[MixtureView]
     network: Network
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from avbio.core.arrays import Floats, interpolate_rows
+from avbio.core.forks import cached_property
 from avbio.features.encoder_inputs import VOICE_RATE
 from avbio.liveness.synchrony import STEPS_PER_FRAME, Pairing
 from avbio.stats import CoInertia, CoupledHMM, GaussianMixture

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from avbio.capture.speech import run_voice_network
 from avbio.core.arrays import Flags, Floats, interpolate_rows, moving_average
 from avbio.core.parallel.threads import ordered_map
 from avbio.faces import FaceTrack
@@ -13,16 +14,14 @@ from avbio.features.encoder_inputs import (
     LIP_RATE,
     MEL_RATE,
     MOUTH,
-    VOICE_CONTEXT,
     VOICE_RATE,
-    voice_bands,
 )
 from avbio.features.paper import lip_dct
 from avbio.features.spectrum import total_power
 from avbio.weights.network import Network
 
 # Outputs per call: few enough for the cache, and enough that the context costs little.
-_LIP_CHUNK, _VOICE_CHUNK = 80, 1000
+_LIP_CHUNK = 80
 _SHAPES = 66
 
 
@@ -84,18 +83,6 @@ class Encoders:
         return Lips(outputs[:, _SHAPES:-1], outputs[:, -1], outputs[:, :_SHAPES], visible)
 
     def voice(self, power: Floats) -> Voice:
-        """From `relative_mel_power`. The ends are mirrored: a mark there could match one in the
-        picture."""
-        stride, bands = MEL_RATE // VOICE_RATE, voice_bands(power)
-        padded = np.pad(bands, ((VOICE_CONTEXT,) * 2, (0, 0)), "symmetric")
-        span = stride * _VOICE_CHUNK
-        chunks = (
-            padded[first : first + span + 2 * VOICE_CONTEXT] for first in range(0, len(bands), span)
-        )
-        outputs = np.concatenate([self.voice_network(chunk) for chunk in chunks])
-        speech = 0.5 + 0.5 * np.tanh(outputs[:, -1] / 2)
-        return Voice(
-            outputs[:, :-1],
-            speech,
-            np.sqrt(moving_average(total_power(power), 3)[::stride].clip(0)),
-        )
+        """From `relative_mel_power`."""
+        loudness = moving_average(total_power(power), 3)[:: MEL_RATE // VOICE_RATE]
+        return Voice(*run_voice_network(self.voice_network, power), np.sqrt(loudness.clip(0)))

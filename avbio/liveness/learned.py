@@ -7,39 +7,33 @@ from typing import Any
 import numpy as np
 
 from avbio.capture.observation import Observation
+from avbio.capture.speech import speech_shortfall
 from avbio.core.arrays import Floats, Integers, moving_average
-from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE, relative_mel_power, voice_bands
+from avbio.features.activity import is_speech
+from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE, voice_bands
+from avbio.liveness.countermeasures import COUNTERMEASURES
 from avbio.liveness.coupling import Coupling
 from avbio.liveness.encoders import Encoders
 from avbio.liveness.fusion import Fusion
-from avbio.liveness.measures import ATTACKS, Measures
+from avbio.liveness.measures import Measures
 from avbio.liveness.model import (
-    DEFAULT_FALSE_ACCEPT_RATE,
     Finding,
     LivenessModel,
     face_shortfall,
-    speech_shortfall,
 )
 from avbio.liveness.repetition import is_loop
-from avbio.liveness.result import Evidence
+from avbio.liveness.result import NORMAL_OFFSET_SECONDS, Evidence
 from avbio.liveness.synchrony import STEPS_PER_FRAME, Pairing, peak_seconds
-from avbio.stats.calibration import Thresholds
+from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, Thresholds
 from avbio.weights.network import Network
 from avbio.weights.storage import Arrays, nested, part
 
-# Devices put the sound up to a quarter of a second out of step.
-NORMAL_LAGS = np.arange(-13, 14)
-NORMAL_OFFSET_SECONDS = float(NORMAL_LAGS[-1] / VOICE_RATE)
+_NORMAL_REACH = round(NORMAL_OFFSET_SECONDS * VOICE_RATE)
+NORMAL_LAGS = np.arange(-_NORMAL_REACH, _NORMAL_REACH + 1)
 _SEARCHED_LAGS = np.arange(-2 * VOICE_RATE, 2 * VOICE_RATE + 1)
 _LEAST_FRAMES = LIP_RATE * 3 // 4
-# These only choose the words for a spoof: less change than the first is a mouth that holds still.
+# A mouth that changes less than this holds still. It only chooses the words for a spoof.
 _STILL_MOVEMENT = 0.4
-_SPOOF_REASONS = {
-    "dub": "mismatch",
-    "half dub": "partial_match",
-    "puppet": "animated_photo",
-    "half puppet": "partial_match",
-}
 
 
 def shortfall(pairing: Pairing) -> str | None:
@@ -74,7 +68,7 @@ def trace(measures: Measures, lags: Integers, curve: Floats) -> Evidence:
 
 @dataclass(frozen=True, eq=False)
 class LearnedModel(LivenessModel):
-    KIND = "learned-liveness"
+    KIND, FORMAT = "learned-liveness", 2
 
     encoders: Encoders
     coupling: Coupling
@@ -87,14 +81,14 @@ class LearnedModel(LivenessModel):
 
     def in_step_ratio(self, measures: Measures, searched: int) -> float:
         """Live against dubbed, less the advantage of searching more lags than are normal."""
-        ratio = float(self.fusion.calibrations["dub"](measures.against("dub")))
+        ratio = float(self.fusion.calibrations["dub"](self.fusion.measure("dub", measures)))
         return ratio - math.log(max(searched / len(NORMAL_LAGS), 1))
 
     def examine(self, observation: Observation, threshold: float) -> list[Finding]:
-        power = relative_mel_power(observation.sound.samples)
+        power = observation.mel_power
         voice = self.encoders.voice(power)
         frames = -(-len(voice.speech) // STEPS_PER_FRAME)
-        looped = is_loop(voice_bands(power), voice.speech > 0.5)
+        looped = is_loop(voice_bands(power), is_speech(voice.speech))
         pairings = (
             Pairing(self.encoders.lips(track, frames, observation.threads), voice)
             for track in observation.tracks
@@ -116,7 +110,8 @@ class LearnedModel(LivenessModel):
         measures = measure(self.coupling, pairing, lags[normal], curve[normal])
         if measures is None:
             return Finding("too_short")
-        margins = self.fusion.margins({name: measures.against(name) for name in ATTACKS})
+        names = self.fusion.names
+        margins = self.fusion.margins({name: self.fusion.measure(name, measures) for name in names})
         score = float(self.fusion.combine(margins))
         matches = self.in_step_ratio(measures, 1) >= clear
         if score >= threshold:
@@ -125,10 +120,10 @@ class LearnedModel(LivenessModel):
             reason = "still_face"
         elif not matches:
             reason = "mismatch"
-        elif margins[ATTACKS.index("puppet")] < threshold:
+        elif "puppet" in names and margins[names.index("puppet")] < threshold:
             reason = "animated_photo"
         else:
-            reason = _SPOOF_REASONS[ATTACKS[margins.argmin()]]
+            reason = COUNTERMEASURES[names[margins.argmin()]].reason
         seconds = (
             peak_seconds(lags, curve, measures.lag - lags[0])
             if matches or score >= threshold

@@ -1,16 +1,16 @@
 """The measurements that tell a live speaker from each kind of attack, for one face at one lag."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.core.arrays import Floats, Integers, moving_average, quantile, unit_rows
+from avbio.core.arrays import Floats, Integers, moving_average, unit_rows
+from avbio.core.forks import cached_property
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
 from avbio.liveness.synchrony import Pairing, directions, standardised_products, summed
 
-ATTACKS = ("dub", "half dub", "puppet", "half puppet")
+Features = dict[str, float]
 
 # A long puppet's small leftover match adds up, so it counts as that of this much speech at most.
 _AMPLE_SECONDS = 6
@@ -112,21 +112,25 @@ class Measures:
         """How much the mouth's picture changes from syllable to syllable."""
         shapes = self.pairing.lips.shapes
         changes = (shapes - moving_average(shapes, _SYLLABLE_FRAMES))[self.frames_and_steps[0]]
-        return quantile(np.square(changes).sum(axis=1), 0.5)
+        return float(np.median(np.square(changes).sum(axis=1)))
 
-    def against(self, attack: str) -> list[float]:
-        if attack == "dub":
-            return [self.correlation, self.coupling]
-        if attack == "half dub":
-            return self._evenness()
-        if attack == "puppet":
-            return self._liveliness(np.arange(len(self.speech)))
+    def dub_features(self) -> Features:
+        return {"correlation": self.correlation, "coupling": self.coupling}
+
+    def puppet_features(self) -> Features:
+        return self._puppet_features(np.arange(len(self.speech)))
+
+    def half_puppet_features(self) -> Features:
+        """A puppet's, over the stretch that looks least like a real mouth."""
         stretches = _Stretches(self.speech)
-        worst = self._liveliness(stretches.weakest_rows(self.articulation))
-        whole = float(np.average(self.articulation, weights=self.speech))
-        return [*worst, whole, stretches.size, stretches.size * worst[0]]
+        worst = self._puppet_features(stretches.weakest_rows(self.articulation))
+        return worst | {
+            "whole_articulation": float(np.average(self.articulation, weights=self.speech)),
+            "stretch_size": stretches.size,
+            "sized_articulation": stretches.size * worst["articulation"],
+        }
 
-    def _evenness(self) -> list[float]:
+    def half_dub_features(self) -> Features:
         """The match of the weakest part, and of the whole at the same length."""
         stretches, (frames, steps) = _Stretches(self.speech), self.frames_and_steps
         total, length = stretches.total, stretches.length
@@ -150,9 +154,14 @@ class Measures:
         whole = min(
             float(np.average(products, weights=self.speech) * np.sqrt(length)), _AMPLE_MATCH
         )
-        return [weakest, whole, stretches.size, stretches.size * weakest]
+        return {
+            "weakest_match": weakest,
+            "whole_match": whole,
+            "stretch_size": stretches.size,
+            "sized_weakest_match": stretches.size * weakest,
+        }
 
-    def _liveliness(self, rows: Integers) -> list[float]:
+    def _puppet_features(self, rows: Integers) -> Features:
         """A puppet's mouth has few shapes, follows loudness too well, and knows nothing more."""
         frames, steps = (indices[rows] for indices in self.frames_and_steps)
         lips, voice = self.pairing.lip_directions[frames], self.pairing.voice_directions[steps]
@@ -176,11 +185,11 @@ class Measures:
         variance, minor_variance = _variances(shapes)
         roughness = (np.square(np.diff(lips, axis=0)).sum() + 1e-9) / (np.square(lips).sum() + 1e-9)
         ample = min(1, _AMPLE_SECONDS * LIP_RATE / len(rows)) ** 0.5
-        return [
-            float(np.average(self.articulation[rows], weights=self.speech[rows])),
-            summed(beyond_loudness) * ample,
-            lips_by_loudness,
-            float(followed.max() / variance),
-            float(np.log(minor_variance / variance)),
-            float(np.log(roughness)),
-        ]
+        return {
+            "articulation": float(np.average(self.articulation[rows], weights=self.speech[rows])),
+            "match_beyond_loudness": summed(beyond_loudness) * ample,
+            "lips_explained_by_loudness": lips_by_loudness,
+            "shapes_following_loudness": float(followed.max() / variance),
+            "log_shape_variety": float(np.log(minor_variance / variance)),
+            "log_roughness": float(np.log(roughness)),
+        }

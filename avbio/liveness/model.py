@@ -3,25 +3,22 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from avbio.capture.observation import Observation
 from avbio.core.arrays import Flags
-from avbio.liveness.preview import Preview
+from avbio.core.forks import cached_property
+from avbio.liveness.preview import preview_of
 from avbio.liveness.result import (
     REASONS,
     Evidence,
     Face,
     LivenessResult,
     describe_offset,
-    with_damage,
 )
-from avbio.stats.calibration import Thresholds, checked_rate
+from avbio.media.damage import with_damage
+from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, Thresholds, checked_rate
 from avbio.weights.storage import Storable
 
-DEFAULT_FALSE_ACCEPT_RATE = 0.01
-_LEAST_SPEECH_SECONDS = 0.8
-_ANY_SPEECH_SECONDS = 0.3
 # A fifth of the speech may lack the face; the rest of this is the time taken to find it again.
 _MOST_HIDDEN_SHARE = 0.27
 # With several faces, the recording is judged by the one that comes first here.
@@ -36,14 +33,6 @@ class Finding:
     score: float | None = None
     offset: float | None = None
     evidence: Evidence = field(default_factory=Evidence)
-
-
-def speech_shortfall(speaking: Flags, rate: float) -> str | None:
-    """The reason, if there is not enough speech to judge. `speaking` is sampled at `rate`."""
-    seconds = speaking.sum() / rate
-    if seconds < _LEAST_SPEECH_SECONDS:
-        return "no_speech" if seconds < _ANY_SPEECH_SECONDS else "too_short"
-    return None
 
 
 def face_shortfall(speaking: Flags, visible: Flags) -> str | None:
@@ -98,7 +87,7 @@ class LivenessModel(Storable):
             speaker=findings.index(best) if best.reason in _PRECEDENCE else None,
             faces=tuple(faces),
             evidence=best.evidence,
-            preview=Preview.of(tracks[findings.index(best)] if tracks else None, observation.sound),
+            preview=preview_of(tracks[findings.index(best)] if tracks else None, observation.sound),
         )
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from avbio.core.deadlines import check_deadline
 from avbio.features.encoder_inputs import LIP_RATE
-from avbio.liveness.result import REASONS, LivenessResult, with_damage
+from avbio.liveness.result import REASONS, LivenessResult
 from avbio.media import SAMPLE_RATE, Sound
+from avbio.media.damage import with_damage
 from avbio.phrases.listening import MOST_SECONDS, Listener
 
 _MARGIN_SECONDS = 0.3
@@ -18,7 +19,7 @@ _EDGE_SECONDS = 0.1  # a recogniser marks the middle of a sound, not its ends
 _LEAST_IN_SIGHT, _LEAST_MATCH = 0.8, 2.0
 # A recording made beforehand all but never has the phrase, and a live speaker misses it about
 # once in twenty. That ratio replaces the score, so that no threshold on it can pass a replay.
-_WRONG_PHRASE_SCORE = math.log(0.05)
+WRONG_PHRASE_SCORE = math.log(0.05)
 
 
 def with_phrase(result: LivenessResult, sound: Sound, listener: Listener) -> LivenessResult:
@@ -26,7 +27,7 @@ def with_phrase(result: LivenessResult, sound: Sound, listener: Listener) -> Liv
     if not result:
         return result
     evidence = result.evidence
-    speaking = evidence.speech > 0.5
+    speaking = evidence.speaking
     first, last = evidence.times[speaking][[0, -1]] + np.array([-_MARGIN_SECONDS, _MARGIN_SECONDS])
     if last - first > MOST_SECONDS:
         return _failed(result, "too_long")
@@ -56,6 +57,6 @@ def with_phrase(result: LivenessResult, sound: Sound, listener: Listener) -> Liv
 
 def _failed(result: LivenessResult, reason: str) -> LivenessResult:
     verdict, message = REASONS[reason]
-    score = None if verdict == "undecided" else _WRONG_PHRASE_SCORE
+    score = None if verdict == "undecided" else WRONG_PHRASE_SCORE
     message = with_damage(message, result.damage)
     return replace(result, verdict=verdict, reason=reason, message=message, score=score)

@@ -1,20 +1,24 @@
 """What a liveness check returns, and every reason that it can give."""
 
-from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from avbio.core.arrays import Flags, Floats, moving_average
+from avbio.core.errors import InputError
 from avbio.core.extras import require_extra
 from avbio.core.files import StrPath
-from avbio.liveness.preview import Preview
+from avbio.core.plain import PlainData
+from avbio.features.activity import is_speech
+from avbio.reporting.preview import Grounds, Preview
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Verdict = Literal["live", "spoof", "undecided"]
 
+NORMAL_OFFSET_SECONDS = 0.26  # devices put the sound this far out of step
 _LEAST_MATCH = 0.5
 
 REASONS: dict[str, tuple[Verdict, str]] = {
@@ -32,14 +36,12 @@ REASONS: dict[str, tuple[Verdict, str]] = {
     "loop": ("undecided", "The recording is a short piece that repeats itself."),
     "out_of_step": ("undecided", "The lips match the voice, but the sound is {lag}."),
 }
-DAMAGE = {
-    "cut_short": "The file was cut short, so only its first part was judged.",
-    "corrupt": "Parts of the file are corrupt, so only the rest was judged.",
+# Where the curves alone would suggest another verdict, the picture adds a sentence.
+_PICTURE_NOTES = {
+    "animated_photo": "A photo that is moved by the sound can still be in step with it.",
+    "partial_match": "One stretch matches too little, or does not look like a real mouth.",
+    "out_of_step": "That is further than devices put it.",
 }
-
-
-def with_damage(message: str, damage: str | None) -> str:
-    return message if damage is None else f"{message} {DAMAGE[damage]}"
 
 
 def describe_offset(seconds: float) -> str:
@@ -48,27 +50,6 @@ def describe_offset(seconds: float) -> str:
 
 def _no_values() -> Floats:
     return np.empty(0)
-
-
-@dataclass(frozen=True, eq=False)
-class PlainData:
-    """A dataclass that compares by value, arrays included, and turns into plain JSON types."""
-
-    def to_dict(self, details: bool = True) -> dict[str, Any]:
-        """`details` are the bulky fields, which `repr` leaves out too."""
-        wanted = (item.name for item in fields(self) if item.compare and (details or item.repr))
-        return {name: _plain(getattr(self, name)) for name in wanted}
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and self.to_dict() == other.to_dict()
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, PlainData):
-        return value.to_dict()
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    return value.astype(float).round(4).tolist() if isinstance(value, np.ndarray) else value
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,18 +66,21 @@ class Evidence(PlainData):
     """How well the judged face matches the sound: over time, and at other offsets."""
 
     times: Floats = field(default_factory=_no_values)
-    match: Floats = field(
-        default_factory=_no_values
-    )  # over the second around each time; chance gives 0, give or take 1.3
+    # Over the second around each time. Chance gives 0, give or take 1.3.
+    match: Floats = field(default_factory=_no_values)
     speech: Floats = field(default_factory=_no_values)  # at each time, from 0 to 1
     in_sight: Floats = field(default_factory=_no_values)  # at each time, 0 or 1
     offsets: Floats = field(default_factory=_no_values)
     offset_match: Floats = field(default_factory=_no_values)  # standardised as `match` is
 
     @property
+    def speaking(self) -> Flags:
+        return is_speech(self.speech)
+
+    @property
     def unmatched(self) -> Flags:
         """The times, with a frame each side, of speech that is not this face's."""
-        doubtful = (self.speech > 0.5) & ((self.match < _LEAST_MATCH) | (self.in_sight == 0))
+        doubtful = self.speaking & ((self.match < _LEAST_MATCH) | (self.in_sight == 0))
         return moving_average(doubtful, 3) > 1e-6
 
 
@@ -126,23 +110,27 @@ class LivenessResult(PlainData):
         require_extra("plot", "matplotlib")
         from avbio.reporting.explanation import explanation, save
 
-        figure = explanation(self, title)
+        if self.preview is None:
+            raise InputError("this result keeps nothing of its recording to draw")
+        figure = explanation(self._grounds(), self.preview, title)
         if path is not None:
             save(figure, path)
         return figure
 
-
-@dataclass(frozen=True, eq=False)
-class SyncResult(PlainData):
-    """True only if a match was found."""
-
-    offset: float | None  # seconds that the sound comes after the picture; None without a match
-    confidence: float  # from 0 to 1: that the lips match, and at the best offset
-    reason: str  # "matched", or a key of REASONS
-    message: str
-    speaker: int | None
-    evidence: Evidence = field(repr=False)
-    damage: str | None = None
-
-    def __bool__(self) -> bool:
-        return self.offset is not None
+    def _grounds(self) -> Grounds:
+        return Grounds(
+            verdict=self.verdict,
+            message=f"{self.message} {_PICTURE_NOTES.get(self.reason, '')}",
+            score=self.score,
+            threshold=self.threshold,
+            faces=len(self.faces),
+            times=self.evidence.times,
+            match=self.evidence.match,
+            speaking=self.evidence.speaking,
+            in_sight=self.evidence.in_sight > 0,
+            offsets=self.evidence.offsets,
+            offset_match=self.evidence.offset_match,
+            usual_offset=NORMAL_OFFSET_SECONDS,
+            offset=self.offset,
+            offset_in_words=describe_offset(self.offset or 0),
+        )

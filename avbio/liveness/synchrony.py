@@ -4,12 +4,13 @@ A lag counts steps of the voice: positive when the sound comes after the picture
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from avbio._native.products import matmul
 from avbio.core.arrays import Flags, Floats, Integers, moving_average
+from avbio.core.forks import cached_property
+from avbio.features.activity import is_speech
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
 from avbio.liveness.encoders import Lips, Voice
 
@@ -84,7 +85,7 @@ class Pairing:
 
     @cached_property
     def speaking(self) -> Flags:
-        return self.voice.speech > 0.5
+        return is_speech(self.voice.speech)
 
     @cached_property
     def heard(self) -> Flags:

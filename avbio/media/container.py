@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -20,8 +20,8 @@ FileSource = StrPath | bytes | bytearray | memoryview | BinaryIO
 # Self-contained formats only: playlists and concat scripts name other files and addresses.
 _FORMATS = (
     "mov,matroska,avi,flv,mpeg,mpegts,ogg,asf,mxf,dv,nut,gif,"
-    "wav,w64,flac,mp3,aac,ac3,eac3,aiff,caf,au,amr,wv,nistsphere,"
-    "mjpeg,jpeg_pipe,png_pipe,apng,webp_pipe,bmp_pipe,tiff_pipe,pgm_pipe,ppm_pipe"
+    "mpegvideo,h264,hevc,m4v,ivf,yuv4mpegpipe,"
+    "wav,w64,flac,mp3,aac,ac3,eac3,aiff,caf,au,amr,wv,nistsphere"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 # FFmpeg otherwise searches a WAV file at length for surround sound in disguise, in tiny packets.
@@ -126,7 +126,7 @@ def open_window(source: FileSource) -> Iterator[Window]:
             window.raise_failure(describe(source))  # it comes before whatever it went on to cause
 
 
-def decoder_options(limits: Limits) -> dict[str, str]:
+def decoder_options(limits: Limits) -> dict[str, Any]:
     """A bound on what a decoder allocates. It is loose, so that avbio's own check, which can name
     the limit, usually comes first."""
     return {"max_pixels": str(int(min(max(2 * limits.max_pixels, _LEAST_PIXEL_BOUND), 2**31 - 1)))}
@@ -150,10 +150,6 @@ def container_in(window: Window, name: str, limits: Limits) -> InputContainer:
         else:
             cause = "not a video, sound or image file, or its header is corrupt"
         raise MediaError(f"{name} is {cause}") from None
-    # FFmpeg opens these, but gives only the first of their many tiles.
-    if container.metadata.get("major_brand") in ("heic", "heix", "mif1"):
-        container.close()
-        raise MediaError(f"{name} is a HEIC photo, which avbio cannot read; save it as JPEG")
     return container
 
 

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Generator, Iterable, Iterator
+from typing import Any
 
 import av
-from av.container import InputContainer
 
 from avbio.core.parallel.threads import thread_count
 from avbio.media.container import decoder_options
-from avbio.media.pixels import Display, Matrix
-from avbio.media.recording import Limits, Picture
-from avbio.media.soundtrack import Soundtrack
+from avbio.media.pixels import Display
+from avbio.media.recording import Limits, Part, Picture, SoundPiece
+from avbio.media.resampling import Resampler
 from avbio.media.streams import Frames, origin
 from avbio.media.timeline import Clock, Timeline
 
@@ -28,44 +28,39 @@ def _decoder_threads(cap: int | None) -> int:
 
 
 class Decoder:
-    """Gives `video`'s pictures in time order, while `audio` goes into `soundtrack`."""
+    """Gives the pictures of `frames` in time order, and their sound in pieces."""
 
     def __init__(
-        self,
-        container: InputContainer,
-        video: av.VideoStream | None,
-        audio: av.AudioStream | None,
-        soundtrack: Soundtrack,
-        limits: Limits,
-        threads: int | None,
-        matrix: Matrix | None = None,
+        self, frames: Frames, video: av.VideoStream | None, limits: Limits, threads: int | None
     ) -> None:
-        self.frames = Frames(container, [each for each in (video, audio) if each is not None])
-        self._soundtrack, self._limits = soundtrack, limits
-        self._timeline = Timeline(origin(container))
-        self._count, self._latest, self._heard = 0, -math.inf, 0.0
+        self._frames, self._limits, self._resampler = frames, limits, Resampler()
+        self._timeline = Timeline(origin(frames.container))
+        self._count, self._pixels, self._latest, self._heard = 0, 0, -math.inf, 0.0
         # AVI has only each frame's place in the file; FFmpeg's guesses at times are out of order.
-        self._by_place, self._first_place = container.format.name == "avi", math.nan
+        self._by_place, self._first_place = frames.container.format.name == "avi", math.nan
         if video is not None:
             codec = video.codec_context
             limits.check_size(codec.width, codec.height)
             codec.thread_type, codec.thread_count = "AUTO", _decoder_threads(threads)
             is_large = min(codec.width, codec.height) >= _LARGE_PICTURE_PIXELS
-            codec.options = decoder_options(limits) | (
-                {"skip_loop_filter": "noref"} if is_large else {}
-            )
+            deblocking: dict[str, Any] = {"skip_loop_filter": "noref"} if is_large else {}
+            codec.options = decoder_options(limits) | deblocking
             self._frame_seconds = 1 / float(video.guessed_rate or 30)
-            self._display = Display(float(video.sample_aspect_ratio or 1), matrix)
+            self._display = Display(float(video.sample_aspect_ratio or 1))
 
-    def pictures(self) -> Generator[Picture, None, None]:
+    def parts(self) -> Generator[Part, None, None]:
         seen, heard = Clock[av.VideoFrame](self._timeline), Clock[av.AudioFrame](self._timeline)
-        for frame in self.frames:
+        for frame in self._frames:
             if isinstance(frame, av.VideoFrame):
                 self._limits.check_size(frame.width, frame.height)
                 yield from self._show(seen.add(frame, self._stamp(frame), self._frame_seconds))
             elif frame.sample_rate > 0:
-                self._hear(heard.add(frame, frame.time, frame.samples / frame.sample_rate))
-        self._hear(heard.release())
+                self._limits.check_sample_rate(frame.sample_rate)
+                yield from self._hear(
+                    heard.add(frame, frame.time, frame.samples / frame.sample_rate)
+                )
+        yield from self._hear(heard.release())
+        yield from self._resampler.drain()
         yield from self._show(seen.release())
 
     def _stamp(self, frame: av.VideoFrame) -> float | None:
@@ -78,17 +73,18 @@ class Decoder:
             self._first_place = seconds - self._timeline.origin
         return seconds - self._first_place if self._by_place else seconds
 
-    def _hear(self, timed: Iterable[tuple[av.AudioFrame, float]]) -> None:
+    def _hear(self, timed: Iterable[tuple[av.AudioFrame, float]]) -> Iterator[SoundPiece]:
         for frame, seconds in timed:
             self._heard += frame.samples / frame.sample_rate
             self._limits.check_time(max(seconds, self._heard))
-            self._soundtrack.add(frame, seconds)
+            yield from self._resampler.add(frame, seconds)
 
     def _show(self, timed: Iterable[tuple[av.VideoFrame, float]]) -> Iterator[Picture]:
         for frame, seconds in timed:
             self._count += 1
+            self._pixels += frame.width * frame.height
             self._limits.check_time(seconds)
-            self._limits.check_rate(self._count, max(seconds, self._latest, 0))
+            self._limits.check_rate(self._count, self._pixels, max(seconds, self._latest, 0))
             if seconds > self._latest:
                 self._latest = seconds
-                yield Picture(seconds, self._display(frame))
+                yield self._display.picture(frame, seconds)

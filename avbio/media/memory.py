@@ -3,23 +3,26 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from numbers import Real
 
 import av
 import numpy as np
-from numpy.typing import ArrayLike
 
 from avbio.core.arrays import Image, finite_array, positive_integer, rectangular
 from avbio.core.errors import InputError
 from avbio.core.opencv import cv2
-from avbio.media.recording import Limits, Picture, Recording
-from avbio.media.soundtrack import Soundtrack, to_mono
+from avbio.media.recording import LEAST_SAMPLE_RATE, Limits, Picture, Recording, SoundPiece
+from avbio.media.resampling import Resampler, to_mono
 
-_MAX_CHANNELS, _MAX_SAMPLE_RATE = 64, 768_000
+_MAX_CHANNELS = 64
 
 
-def grey_image(image: ArrayLike) -> Image:
-    array = rectangular(image, "a frame")
+def _rgb(array: Image) -> Image:
+    return array[..., :3]
+
+
+def _grey_image(array: Image) -> Image:
     if array.dtype != np.uint8:
         raise InputError(f"a frame must be uint8, from 0 to 255; got dtype {array.dtype}")
     if array.size and array.ndim == 2:
@@ -46,23 +49,25 @@ def _frame_times(recording: Recording) -> Iterator[float]:
 def pictures(recording: Recording, limits: Limits) -> Iterator[Picture]:
     if not isinstance(recording.frames, Iterable):
         raise InputError("frames must be an array or a sequence of images")
-    times = _frame_times(recording)
+    times, pixels = _frame_times(recording), 0
     for count, frame in enumerate(recording.frames):
-        seconds, grey = next(times, None), grey_image(frame)
+        seconds, image = next(times, None), rectangular(frame, "a frame")
         if seconds is None:
             raise InputError(f"there are more frames than the {count} frame_times")
+        grey = _grey_image(image)
+        pixels += grey.size
         limits.check_time(seconds)
-        limits.check_rate(count, seconds)
         limits.check_size(grey.shape[1], grey.shape[0])
-        yield Picture(seconds, grey)
+        limits.check_rate(count, pixels, seconds)
+        yield Picture(seconds, grey, partial(_rgb, image) if image.size > grey.size else None)
     if recording.frame_times is not None and next(times, None) is not None:
         raise InputError("there are more frame_times than frames")
 
 
-def add_samples(recording: Recording, soundtrack: Soundtrack, limits: Limits) -> None:
-    rate = positive_integer(recording.sample_rate, "sample_rate", least=4000)
-    if rate > _MAX_SAMPLE_RATE:
-        raise InputError(f"sample_rate can be {_MAX_SAMPLE_RATE} at the most; got {rate}")
+def pieces(recording: Recording, limits: Limits) -> Iterator[SoundPiece]:
+    rate = positive_integer(recording.sample_rate, "sample_rate", least=LEAST_SAMPLE_RATE)
+    if rate > limits.max_sample_rate:
+        raise InputError(f"sample_rate can be {limits.max_sample_rate:.0f} at the most; got {rate}")
     given = rectangular(recording.samples, "samples")
     samples = finite_array(given[:, None] if given.ndim == 1 else given, "samples", (None, None))
     if samples.shape[1] > _MAX_CHANNELS:
@@ -73,6 +78,7 @@ def add_samples(recording: Recording, soundtrack: Soundtrack, limits: Limits) ->
         raise InputError("samples must be floats from -1 to 1, or int16")
     limits.check_time(len(samples) / rate)
     mono = np.ascontiguousarray(to_mono(samples), np.float32)
-    frame = av.AudioFrame.from_ndarray(mono[None], "flt", "mono")
+    frame, resampler = av.AudioFrame.from_ndarray(mono[None], "flt", "mono"), Resampler()
     frame.sample_rate = rate
-    soundtrack.add(frame, 0)
+    yield from resampler.add(frame, 0)
+    yield from resampler.drain()

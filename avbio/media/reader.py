@@ -1,32 +1,30 @@
-"""The one way in: any source becomes a stream of pictures and then its sound."""
+"""The one way in: any source becomes pictures and pieces of sound on one clock."""
 
-import itertools
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from types import TracebackType
 from typing import cast
 
-import av
+import numpy as np
 
 from avbio.core.deadlines import check_deadline
-from avbio.core.errors import MediaError
+from avbio.core.errors import InputError, MediaError
 from avbio.core.parallel.ahead import read_ahead
 from avbio.core.parallel.threads import thread_count
 from avbio.media import memory
 from avbio.media.container import FileSource, Window, container_in, describe, open_window
 from avbio.media.decoding import Decoder
-from avbio.media.exif import orientation
-from avbio.media.pixels import Matrix
-from avbio.media.recording import Limits, Picture, Recording, Sound, checked_limits
+from avbio.media.lengths import HEADER_BYTES, states_length
+from avbio.media.photos import SIGNATURE_BYTES, photo_kind, read_photo
+from avbio.media.recording import Limits, Part, Picture, Recording, Sound, checked_limits
 from avbio.media.soundtrack import Soundtrack
-from avbio.media.streams import Frames, main_audio, main_video
+from avbio.media.streams import Frames, main_audio, main_video, may_be_past, shows_video
 
 Source = FileSource | Recording
 # The decoder runs on while a face is being searched for, until it is this far ahead.
 _FRAMES_AHEAD, _PIXELS_AHEAD = 32, 20_000_000
-_MOST_PHOTO_BYTES = 1 << 28  # that are searched for its orientation
-_PADDING_SECONDS = 1.0  # packets may hold this much that is never played
+_MOST_PHOTO_BYTES = 1 << 30  # 50 million pixels of 16-bit colour, and to spare
 
 
 def sources_in(files: Source | Iterable[Source]) -> list[Source]:
@@ -39,8 +37,15 @@ def sources_in(files: Source | Iterable[Source]) -> list[Source]:
     return list(cast(Iterable[Source], files)) if many else [cast(Source, files)]
 
 
+def some_sources(files: Source | Iterable[Source]) -> list[Source]:
+    """The same, of which there must be at least one."""
+    if not (sources := sources_in(files)):
+        raise InputError("at least one file is needed")
+    return sources
+
+
 class Reader:
-    """Decodes a source once. Use it in a `with` block: read `pictures()`, then `sound()`.
+    """Decodes a source once. In a `with` block, call one of `parts`, `pictures` and `sound`.
 
     `audio` is a separate soundtrack that replaces the source's own.
     """
@@ -56,11 +61,12 @@ class Reader:
         self.limits = checked_limits(limits)
         self._source, self._dub, self._threads = source, audio, threads
         self._cores = thread_count(threads)
-        self._soundtrack = Soundtrack()
-        self._decoder: Decoder | None = None
-        self._damage: str | None = None
-        self._matrix: Matrix | None = None
-        self.is_photo = False
+        self._photo_kind: str | None = None
+        self.damage: str | None = None  # a key of DAMAGE, once the source has been read
+
+    @property
+    def is_photo(self) -> bool:
+        return self._photo_kind is not None
 
     def __enter__(self) -> "Reader":
         with ExitStack() as stack:
@@ -68,41 +74,33 @@ class Reader:
                 self.has_picture = self._source.frames is not None
                 self.has_sound = self._source.samples is not None
             else:
-                window = stack.enter_context(open_window(self._source))
-                self._open(window, stack)
-                # A header may lie either way, so it only prompts a quick count of the packets.
-                if (self._container.duration or 0) / av.time_base > self.limits.max_seconds:
-                    present = [each for each in (self._video, self._audio) if each is not None]
-                    for seconds in Frames(self._container, present).running_seconds():
-                        self.limits.check_time(seconds - _PADDING_SECONDS)
-                    self._open(window, stack)
+                self._window = stack.enter_context(open_window(self._source))
+                self._photo_kind = photo_kind(self._window.head(SIGNATURE_BYTES))
+                self.has_picture, self.has_sound = True, False
+                if not self.is_photo:
+                    self._open(self._window, stack)
             self.has_sound |= self._dub is not None
             self._stack = stack.pop_all()
         return self
 
     def _open(self, window: Window, stack: ExitStack) -> None:
-        self._container = stack.enter_context(container_in(window, self.name, self.limits))
-        self.is_photo = self._container.format.name.endswith(("_pipe", "mjpeg"))
-        if self.is_photo:
-            self._matrix = orientation(window.head(_MOST_PHOTO_BYTES))
-        self._video = main_video(self._container)
-        self._audio = main_audio(self._container) if self._dub is None else None
-        self.has_picture, self.has_sound = self._video is not None, self._audio is not None
+        container = stack.enter_context(container_in(window, self.name, self.limits))
+        # A header may lie either way, so it only prompts a quick count of the packets.
+        if may_be_past(container, self.limits):
+            present = [main_video(container), main_audio(container)]
+            Frames(container, [each for each in present if each]).check_packets(self.limits)
+            container.close()
+            container = stack.enter_context(container_in(window, self.name, self.limits))
+        self._container = container
+        self.has_picture = any(map(shows_video, container.streams.video))
+        self.has_sound = bool(container.streams.audio)
 
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         """An error that the host keeps must not keep the decoder, with its threads and frames."""
         try:
             self._stack.close()
         finally:
-            self._damage = self.damage
-            self._video = self._audio = self._decoder = None
-            self._soundtrack = Soundtrack()
             traceback.clear_frames(trace)
-
-    @property
-    def damage(self) -> str | None:
-        """Once it has been read: "cut_short", "corrupt" or None."""
-        return (self._decoder.frames.damage if self._decoder else None) or self._damage
 
     def require(self, picture: bool = False, sound: bool = False) -> None:
         if picture and not self.has_picture:
@@ -110,51 +108,61 @@ class Reader:
         if sound and not self.has_sound:
             raise MediaError(f"{self.name} has no sound track")
 
-    def _undecodable(self, what: str) -> MediaError:
-        cause = {"cut_short": ": it was cut short", "corrupt": ": it is corrupt", None: ""}
-        return MediaError(f"{self.name} has no {what} that can be decoded{cause[self.damage]}")
+    def parts(self, picture: bool = True, sound: bool = True) -> Iterator[Part]:
+        """The pictures in time order, and the pieces of sound in theirs."""
+        self.require(picture, sound)
+        own_sound = sound and self._dub is None
+        missing = {"picture": picture, "sound": own_sound}
+        for part in self._own_parts(picture, own_sound) if picture or own_sound else ():
+            check_deadline()
+            if isinstance(part, Picture):
+                missing["picture"] = False
+            elif part.start + len(part.samples) > 0:
+                missing["sound"] = False
+            yield part
+        for what in (what for what, is_missing in missing.items() if is_missing):
+            cause = {"cut_short": ": it was cut short", "corrupt": ": it is corrupt", None: ""}
+            raise MediaError(f"{self.name} has no {what} that can be decoded{cause[self.damage]}")
+        if sound and self._dub is not None:
+            with Reader(self._dub, limits=self.limits, threads=self._threads) as dub:
+                yield from dub.parts(picture=False)
+            self.damage = self.damage or dub.damage
 
     def pictures(self) -> Iterator[Picture]:
-        self.require(picture=True)
-        if isinstance(self._source, Recording):
-            pictures = memory.pictures(self._source, self.limits)
-        else:
-            pictures = self._decode(self._video)
-        seen = False
-        for picture in itertools.islice(pictures, 1 if self.is_photo else None):
-            check_deadline()
-            seen = True
-            yield picture
-        if not seen:
-            raise self._undecodable("picture")
+        return (part for part in self.parts(sound=False) if isinstance(part, Picture))
 
     def sound(self) -> Sound:
-        self.require(sound=True)
-        if self._dub is not None:
-            with Reader(self._dub, limits=self.limits, threads=self._threads) as dub:
-                sound, self._damage = dub.sound(), dub.damage
-                return sound
-        if isinstance(self._source, Recording):
-            memory.add_samples(self._source, self._soundtrack, self.limits)
-        elif self._decoder is None:
-            list(self._decode(None))
-        sound = self._soundtrack.finish()
-        if not len(sound.samples):
-            raise self._undecodable("sound")
-        return sound
+        soundtrack = Soundtrack()
+        for part in self.parts(picture=False):
+            assert not isinstance(part, Picture)
+            soundtrack.add(part)
+        return soundtrack.laid_out(np.empty(0))[0]
 
-    def _decode(self, video: av.VideoStream | None) -> Iterator[Picture]:
-        self._decoder = Decoder(
-            self._container,
-            video,
-            self._audio,
-            self._soundtrack,
-            self.limits,
-            self._threads,
-            self._matrix,
-        )
-        pictures = self._decoder.pictures()
-        if video is not None and self._cores > 1 and not self.is_photo:
+    def _own_parts(self, picture: bool, sound: bool) -> Iterator[Part]:
+        if isinstance(self._source, Recording):
+            yield from memory.pictures(self._source, self.limits) if picture else ()
+            yield from memory.pieces(self._source, self.limits) if sound else ()
+        elif self._photo_kind is not None:
+            data = self._window.head(_MOST_PHOTO_BYTES)
+            photo, self.damage = read_photo(data, self._photo_kind, self.name, self.limits)
+            yield photo
+        else:
+            yield from self._stack.enter_context(closing(self._decoded(picture, sound)))
+
+    def _decoded(self, picture: bool, sound: bool) -> Generator[Part, None, None]:
+        container, window = self._container, self._window
+        video = main_video(container) if picture else None
+        audio = main_audio(container) if sound else None
+        for what, wanted, stream in (("video", picture, video), ("sound", sound, audio)):
+            if wanted and stream is None:
+                raise MediaError(
+                    f"{self.name} has a {what} track in a codec that cannot be decoded"
+                )
+        is_stated = states_length(container, window.head(HEADER_BYTES), window.size)
+        frames = Frames(container, [each for each in (video, audio) if each], is_stated)
+        parts = Decoder(frames, video, self.limits, self._threads).parts()
+        if video is not None and self._cores > 1:
             pixels = max(video.codec_context.width * video.codec_context.height, 1)
-            pictures = read_ahead(pictures, min(_PIXELS_AHEAD // pixels + 1, _FRAMES_AHEAD))
-        return self._stack.enter_context(closing(pictures))  # it stops before its container closes
+            parts = read_ahead(parts, min(_PIXELS_AHEAD // pixels + 1, _FRAMES_AHEAD))
+        yield from parts  # closing this closes them, before their container is closed
+        self.damage = frames.damage

@@ -1,6 +1,6 @@
 """The plain data that goes into the reader and comes out of it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Real
 
@@ -10,6 +10,7 @@ from avbio.core.arrays import Floats, Image
 from avbio.core.errors import InputError, LimitError
 
 SAMPLE_RATE = 16_000
+LEAST_SAMPLE_RATE = 4000
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Limits:
     max_pixels: int = 8192 * 6144
     max_frame_rate: float = 500
     max_faces: int = 16
+    max_pixel_rate: float = 8192 * 4320 * 60  # a second: 8K at 60 frames, or 4K at 240
+    max_sample_rate: float = 768_000
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -34,9 +37,20 @@ class Limits:
         if width * height > self.max_pixels:
             raise LimitError(f"a {width}x{height} picture is past max_pixels={self.max_pixels}")
 
-    def check_rate(self, frames: int, seconds: float) -> None:
+    def check_rate(self, frames: int, pixels: int, seconds: float) -> None:
+        """Of all the frames up to that time, and all their pixels."""
         if frames > self.max_frame_rate * (seconds + 1):
             raise LimitError(f"the video is faster than max_frame_rate={self.max_frame_rate:g}")
+        if pixels > self.max_pixel_rate * (seconds + 1):
+            raise LimitError(
+                f"the video has more pixels a second than max_pixel_rate={self.max_pixel_rate:.0f}"
+            )
+
+    def check_sample_rate(self, rate: int) -> None:
+        if rate > self.max_sample_rate:
+            raise LimitError(f"{rate} Hz is past max_sample_rate={self.max_sample_rate:.0f}")
+        if rate < LEAST_SAMPLE_RATE:
+            raise LimitError(f"a sample rate of {rate} Hz is under {LEAST_SAMPLE_RATE}, the least")
 
 
 def checked_limits(limits: Limits | None) -> Limits:
@@ -67,6 +81,22 @@ class Picture:
 
     seconds: float
     grey: Image
+    to_colour: Callable[[], Image] | None = None
+
+    def colour(self) -> Image:
+        """(height, width, 3) RGB. It is converted only now."""
+        return self.to_colour() if self.to_colour else self.grey[..., None].repeat(3, axis=2)
+
+
+@dataclass(frozen=True, eq=False)
+class SoundPiece:
+    """Mono float32 samples at SAMPLE_RATE."""
+
+    start: int  # in samples, on the pictures' clock
+    samples: Floats
+
+
+Part = Picture | SoundPiece
 
 
 @dataclass(frozen=True, eq=False)

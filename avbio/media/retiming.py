@@ -12,11 +12,11 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from avbio.core.errors import InputError, MediaError
+from avbio.core.errors import AvbioError, InputError, MediaError
 from avbio.core.files import StrPath, replacing
 from avbio.media.container import FileSource, describe, open_container
 from avbio.media.recording import Limits
-from avbio.media.soundtrack import JITTER_SECONDS
+from avbio.media.resampling import JITTER_SECONDS
 from avbio.media.streams import Frames, main_audio, main_video, origin
 from avbio.media.timeline import Clock, Timeline
 from avbio.media.versions import PLAIN_RESAMPLER
@@ -58,7 +58,7 @@ def write_synced(
             if (video := main_video(picture)) is None:
                 raise MediaError(f"{describe(source)} has no picture")
             _copy_streams(picture, video, sound, stream, scratch, _VIDEO_FORMATS[suffix], offset)
-        except MediaError:
+        except AvbioError:
             raise
         except (av.FFmpegError, ValueError, RuntimeError) as error:
             hint = "try .mkv or, if the file was joined from parts, .wav"
@@ -71,6 +71,7 @@ def _write_sound(
     import soundfile
 
     rate = stream.codec_context.sample_rate
+    Limits().check_sample_rate(rate)
     channels = len(stream.codec_context.layout.channels)
     clock = Clock[av.AudioFrame](Timeline(origin(container)))
     resampler = av.AudioResampler("flt", stream.codec_context.layout, rate, **PLAIN_RESAMPLER)
@@ -93,6 +94,15 @@ def _write_sound(
             written = out.frames
 
 
+def _sample_entry(video: av.VideoStream) -> str | None:
+    """The tag of an MP4 or MOV copy, where FFmpeg's own choice would change what players accept:
+    it gives HEVC the tag hev1, which Apple's refuse."""
+    codec = video.codec_context
+    if video.container.format.name.startswith("mov") and codec.name in ("hevc", "h264", "prores"):
+        return codec.codec_tag
+    return "hvc1" if codec.name == "hevc" else None
+
+
 def _copy_streams(
     picture: InputContainer,
     video: av.VideoStream,
@@ -107,6 +117,7 @@ def _copy_streams(
     def packets(
         container: InputContainer, *streams: av.stream.Stream
     ) -> Iterator[tuple[float, Any]]:
+        packet: Any
         for packet in container.demux(*streams):
             stamps = [stamp for stamp in (packet.pts, packet.dts) if stamp is not None]
             if not stamps or packet.time_base is None:
@@ -128,10 +139,12 @@ def _copy_streams(
         else [packets(picture, video), packets(sound, audio)]
     )
     with open(path, "wb") as file, av.open(file, "w", format_name) as out:
-        copies = {
+        copies: dict[str, Any] = {
             "video": out.add_stream_from_template(video, opaque=True),
             "audio": out.add_stream_from_template(audio, opaque=True),
         }
+        if format_name not in _NO_EDIT_LIST and (tag := _sample_entry(video)):
+            copies["video"].codec_context.codec_tag = tag
         for _, packet in heapq.merge(*parts, key=lambda timed: timed[0]):
             packet.stream = copies[packet.stream.type]
             out.mux(packet)

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from avbio.capture.observation import Observation
+from avbio.capture.speech import speech_shortfall
 from avbio.core.arrays import Floats, moving_average
 from avbio.core.errors import InputError
+from avbio.core.forks import cached_property
 from avbio.faces import FaceTrack
-from avbio.features.activity import speech_probability
+from avbio.features.activity import is_speech, speech_probability
 from avbio.features.dynamics import standardised
 from avbio.features.paper import RATE, acoustic_features, visual_features
 from avbio.features.spectrum import mel_power
-from avbio.liveness.model import Finding, LivenessModel, face_shortfall, speech_shortfall
+from avbio.liveness.model import Finding, LivenessModel, face_shortfall
 from avbio.liveness.result import Evidence
 from avbio.stats import CoInertia, CoupledHMM, IndependentHMM
 from avbio.stats.calibration import Calibration, Thresholds
@@ -94,7 +95,8 @@ class ClassicModel(LivenessModel):
         self, acoustic: Floats, speech: Floats, track: FaceTrack, threshold: float
     ) -> Finding:
         visible = track.visible(np.arange(len(speech)) / RATE)
-        if reason := speech_shortfall(speech > 0.5, RATE) or face_shortfall(speech > 0.5, visible):
+        speaking = is_speech(speech)
+        if reason := speech_shortfall(speaking, RATE) or face_shortfall(speaking, visible):
             return Finding(reason)
         times, *features = paired_features(acoustic, track)
         ratios = self.tests.frame_ratios(self.tests.project(*features))[self.test - 1]

@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avbio.check import load_learned_model
-from avbio.core.arrays import Floats, Image, finite_array
+from avbio.core.arrays import Floats, Image, finite_array, rectangular
 from avbio.core.errors import InputError, NotFittedError, UndecidedError, UnknownPersonError
 from avbio.faces.portraits import registered
 from avbio.features.texture import gabor_magnitudes, lbp_histograms
 from avbio.features.voice import speech_features
-from avbio.identity.capture import Capturer
-from avbio.identity.enrolment import listed
 from avbio.identity.result import REASONS
-from avbio.media import Reader, Source
+from avbio.identity.samples import observe_traits, take_sample
+from avbio.media import Reader, Source, some_sources
 from avbio.stats import GaussianMixture
 from avbio.stats.discriminant import discriminant_axes
 
@@ -48,7 +46,7 @@ class PaperVoice:
     def features(self, files: Files) -> Floats:
         """(frames, D) of the speech in all the files."""
         parts = []
-        for source in listed(files):
+        for source in some_sources(files):
             with Reader(source) as reader:
                 parts.append(speech_features(reader.sound().samples, self.feature))
         if sum(map(len, parts)) < _LEAST_FRAMES:
@@ -81,14 +79,12 @@ class PaperFace:
 
     def features(self, files: Files) -> Floats:
         """A row for each photo, and for each of several frames of a video."""
-        rows, capturer = [], Capturer(load_learned_model("default", "finding the speaker"))
-        for source in listed(files):
-            capture = capturer(source, ["face"])
-            if reason := capture.lacks.get("face"):
-                raise UndecidedError(f"{capture.name}: {REASONS[reason][1]}", reason)
-            rows += [
-                FACE_FEATURES[self.feature](registered(each)) for each in capture.parts["face"]
-            ]
+        rows = []
+        for source in some_sources(files):
+            sample = take_sample(observe_traits(source, ["face"]), ["face"])
+            if reason := sample.lacks.get("face"):
+                raise UndecidedError(f"{sample.name}: {REASONS[reason][1]}", reason)
+            rows += [FACE_FEATURES[self.feature](registered(each)) for each in sample.parts["face"]]
         return np.array(rows)
 
     def fit(self, people: Sequence[Files]) -> "PaperFace":
@@ -154,7 +150,7 @@ class WeightedSum:
 
     def __call__(self, face_score: ArrayLike, voice_score: ArrayLike) -> Floats:
         face, voice = (
-            (np.asarray(score) - mean) / spread
+            (rectangular(score, "a score") - mean) / spread
             for score, (mean, spread) in zip((face_score, voice_score), self._scales, strict=True)
         )
         fused: Floats = self.face_weight * face + (1 - self.face_weight) * voice

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from avbio.core.arrays import Floats
-from avbio.core.errors import InputError
+from avbio.core.errors import InputError, MissingFileError
 from avbio.core.files import StrPath
 from avbio.media import SAMPLE_RATE
 from avbio.phrases.spotting import Spotting, check_spelling, spot
-from avbio.phrases.wav2vec import DEFAULT_RECOGNISER, letter_model
+from avbio.phrases.wav2vec import DEFAULT_RECOGNISER, ctc_recogniser
 from avbio.phrases.words import phrase_words, spoken_words
 
 Transcribe = Callable[[Floats], str]
@@ -72,8 +72,10 @@ class Listener:
 
 
 def load_recogniser(recogniser: RecogniserChoice) -> Callable[[Floats], Floats | str]:
+    if isinstance(recogniser, os.PathLike) and not os.path.isdir(recogniser):
+        raise MissingFileError(f"{recogniser}: no such folder")  # the hub must not be told of it
     if recogniser is None or isinstance(recogniser, str | os.PathLike):
-        return letter_model(os.fspath(recogniser or DEFAULT_RECOGNISER))
+        return ctc_recogniser(os.fspath(recogniser or DEFAULT_RECOGNISER))
     if not callable(recogniser):
         raise InputError(
             f"recogniser must be a model's name, a folder or a function; got {recogniser!r}"

@@ -1,70 +1,162 @@
-"""The built-in recogniser: a pretrained network that gives letter probabilities over time."""
+"""The larger recogniser: a pretrained network that gives letter probabilities over time."""
 
 import importlib.util
+import json
+import os
 import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
 from avbio.core.arrays import Floats
 from avbio.core.errors import InstallationError, StoredFileError
+from avbio.core.forks import no_fork
+from avbio.media import SAMPLE_RATE
 from avbio.phrases.spotting import ALPHABET
+from avbio.weights.hub import quiet_hub, silent_bar
+
+Outcome = TypeVar("Outcome")
 
 DEFAULT_RECOGNISER = "facebook/wav2vec2-base-960h"
+# The threshold for phrases was chosen with these weights.
+_REVISIONS = {DEFAULT_RECOGNISER: "22aad52d435eb6dbaf354bdad9b0da84ce7d6156"}
+_WEIGHTS = "model*.safetensors"  # the other format is a pickle
+_LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _loading = threading.Lock()  # transformers changes process-wide state while it loads
 
 
-class LetterModel:
+def _on_new_thread(work: Callable[[], Outcome]) -> Outcome:
+    """PyTorch's thread pool belongs to the thread that starts it. A forked child would wait for
+    ever on one that it inherited, so none is used twice."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work).result()
+
+
+def _folder(name: str) -> Path:
+    """Transformers is only ever given a folder, so that it never talks to the hub itself."""
+    if os.path.isdir(name):
+        return Path(name)
+    repository, _, revision = name.partition("@")
+    options = {
+        "revision": revision or _REVISIONS.get(repository),
+        "allow_patterns": ["*.json", _WEIGHTS],
+        "ignore_patterns": ["*/*"],
+        "tqdm_class": silent_bar(),
+    }
+    with quiet_hub() as hub:
+        with suppress(OSError):  # once it is cached, the network is never touched again
+            cached = Path(hub.snapshot_download(repository, local_files_only=True, **options))
+            if any(cached.glob(_WEIGHTS)):
+                return cached
+        return Path(hub.snapshot_download(repository, **options))
+
+
+def _check_self_contained(folder: Path) -> None:
+    """Settings can name weights in other places, and in other formats."""
+    named = [json.loads((folder / "config.json").read_bytes()).get("transformers_weights")]
+    for index in folder.glob("*.safetensors.index.json"):
+        named += json.loads(index.read_bytes())["weight_map"].values()
+    own = {path.name for path in folder.glob(_WEIGHTS)}
+    if not own or not set(filter(None, named)) <= own or (folder / "adapter_config.json").exists():
+        raise ValueError("its weights must all be safetensors files in its own folder")
+
+
+@contextmanager
+def _as_guest() -> Iterator[Any]:
+    """Transformers, without its output or its draws from the host's random numbers."""
+    import torch
+    import transformers
+
+    logs: Any = transformers.utils.logging
+    verbosity, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield transformers
+    finally:
+        logs.set_verbosity(verbosity)
+        if had_bars:
+            logs.enable_progress_bar()
+
+
+def _own_random_numbers() -> Any:
+    """Each layer draws whether to drop out, even in use. The mode holds for one thread only."""
+    import torch
+
+    class Mode(torch.overrides.TorchFunctionMode):
+        def __torch_function__(
+            self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            own = {"generator": torch.Generator()} if func is torch.rand else {}
+            return func(*args, **(kwargs or {}) | own)
+
+    return Mode()
+
+
+class CtcRecogniser:
     def __init__(self, name: str) -> None:
         if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
             raise InstallationError(
                 "checking a phrase needs a speech recogniser. In avbio's checkout, run: "
                 'pip install ".[phrase]", or pass your own function as the recogniser.'
             )
-        import transformers
+        self._name = name
+        with self._blamed():
+            folder = _folder(name)
+            _check_self_contained(folder)
+            _on_new_thread(lambda: self._load(folder))
 
-        def load(local: bool) -> None:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, local_files_only=local)
-            self._tokens = {text.lower(): index for text, index in tokenizer.get_vocab().items()}
-            # Safetensors only: the other format is a pickle.
-            self._network = transformers.AutoModelForCTC.from_pretrained(
-                name, local_files_only=local, use_safetensors=True
-            ).eval()
-
-        logs: Any = transformers.utils.logging
-        verbosity, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
-        logs.set_verbosity_error()
-        logs.disable_progress_bar()
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
         try:
-            try:
-                load(local=True)  # once it is cached, the network is never touched again
-            except (OSError, ValueError, TypeError):
-                load(local=False)
-            self._letters = [self._tokens[letter] for letter in ALPHABET[1:]]
-        except (OSError, ValueError, KeyError) as error:
+            yield
+        except Exception as error:  # the libraries' errors have no other common base
             raise StoredFileError(
-                f"the recogniser {name} cannot be loaded as a letter-level CTC model: {error}"
+                f"the recogniser {self._name} cannot be loaded as a letter-level CTC model: {error}"
             ) from error
-        finally:
-            logs.set_verbosity(verbosity)
-            if had_bars:
-                logs.enable_progress_bar()
+
+    def _load(self, folder: Path) -> None:
+        with _as_guest() as transformers:
+            vocabulary = transformers.AutoTokenizer.from_pretrained(folder, **_LOCAL).get_vocab()
+            tokens = {text.lower(): index for text, index in vocabulary.items()}
+            self._letters = [tokens[letter] for letter in ALPHABET[1:]]
+            # A model's settings could otherwise name attention code to fetch from the hub.
+            self._network = transformers.AutoModelForCTC.from_pretrained(
+                folder, use_safetensors=True, attn_implementation="eager", **_LOCAL
+            ).eval()
+            self._features = None
+            if self._network.main_input_name != "input_values":
+                self._features = transformers.AutoFeatureExtractor.from_pretrained(folder, **_LOCAL)
+
+    def _logits(self, samples: Floats) -> Floats:
+        import torch
+
+        with torch.inference_mode(), _own_random_numbers():
+            if self._features is None:
+                standard = (samples - samples.mean()) / (samples.std() + 1e-9)
+                inputs = {"input_values": torch.from_numpy(standard)[None].float()}
+            else:
+                inputs = self._features(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+            logs: Floats = self._network(**inputs).logits[0].float().log_softmax(1).numpy()
+        return logs
 
     def __call__(self, samples: Floats) -> Floats:
         """(frames, 27) log-probabilities over ALPHABET."""
-        import torch
-
-        with torch.inference_mode():
-            standard = torch.from_numpy((samples - samples.mean()) / (samples.std() + 1e-9))
-            logs = self._network(standard[None].float()).logits[0].log_softmax(1).numpy()
-        gaps = np.logaddexp.reduce(np.delete(logs, self._letters, axis=1), axis=1)
-        return np.column_stack([gaps, logs[:, self._letters]])
+        with no_fork(), self._blamed():
+            logs = _on_new_thread(lambda: self._logits(samples))
+            gaps = np.logaddexp.reduce(np.delete(logs, self._letters, axis=1), axis=1)
+            return np.column_stack([gaps, logs[:, self._letters]])
 
 
-_cached = lru_cache(maxsize=2)(LetterModel)
+_cached = lru_cache(maxsize=2)(CtcRecogniser)
 
 
-def letter_model(name: str) -> LetterModel:
-    with _loading:
+def ctc_recogniser(name: str) -> CtcRecogniser:
+    with no_fork(), _loading:
         return _cached(name)

@@ -10,19 +10,11 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from avbio.core.errors import InputError
 from avbio.core.files import StrPath, replacing
-from avbio.liveness.learned import NORMAL_OFFSET_SECONDS
-from avbio.liveness.preview import Preview
-from avbio.liveness.result import LivenessResult, describe_offset
+from avbio.reporting.preview import Grounds, Preview
 
 _GOOD, _BAD, _UNSURE, _INK, _FAINT = "#00795c", "#c2410c", "#8a6d00", "#27303f", "#e3e6eb"
 _COLOURS = {"live": _GOOD, "spoof": _BAD, "undecided": _UNSURE}
 _CHANCE = 2.6  # unrelated lips and sound stay within this 19 times in 20
-# Where the curves alone would suggest another verdict.
-_HINTS = {
-    "animated_photo": "A photo that is moved by the sound can still be in step with it.",
-    "partial_match": "One stretch matches too little, or does not look like a real mouth.",
-    "out_of_step": "That is further than devices put it.",
-}
 _FORMATS = (".png", ".svg", ".pdf")
 
 
@@ -49,26 +41,25 @@ def _mouths(axes: Axes, preview: Preview) -> None:
     axes.set(xlim=(0, preview.seconds), ylim=(0, 1), xticks=[], yticks=[], frame_on=False)
 
 
-def _sound(axes: Axes, result: LivenessResult, preview: Preview) -> None:
+def _sound(axes: Axes, grounds: Grounds, preview: Preview) -> None:
     level = preview.outline / max(preview.outline.max(), 1e-6)
-    times, evidence = (np.arange(len(level)) + 0.5) * preview.seconds / len(level), result.evidence
+    times = (np.arange(len(level)) + 0.5) * preview.seconds / len(level)
     axes.fill_between(times, -level, level, color="#aab1bd", linewidth=0.4)
-    if len(evidence.times):
-        spoken = level * (np.interp(times, evidence.times, evidence.speech) > 0.5)
+    if len(grounds.times):
+        spoken = level * np.interp(times, grounds.times, grounds.speaking).round()
         axes.fill_between(times, -spoken, spoken, color=_INK, linewidth=0)
     axes.set(xlim=(0, preview.seconds), ylim=(-1.05, 1.05), xticks=[], yticks=[], frame_on=False)
 
 
-def _over_time(axes: Axes, result: LivenessResult, preview: Preview) -> None:
-    evidence = result.evidence
+def _over_time(axes: Axes, grounds: Grounds, preview: Preview) -> None:
     axes.set(xlim=(0, preview.seconds), xlabel="Seconds")
-    if not len(evidence.times):
+    if not len(grounds.times):
         _note(axes, "Not measured: there was too little to judge")
         return
     # The classic model has no offsets, and its ratios have no fixed scale.
-    chance = _CHANCE if len(evidence.offsets) else 0
-    times, match = evidence.times, evidence.match
-    speaking = (evidence.speech > 0.5) & (evidence.in_sight > 0)
+    chance = _CHANCE if len(grounds.offsets) else 0
+    times, match = grounds.times, grounds.match
+    speaking = grounds.speaking & grounds.in_sight
     if chance:
         axes.axhspan(-chance, chance, color=_FAINT, label="What unrelated sound gives")
     for where, colour, label in (
@@ -78,73 +69,70 @@ def _over_time(axes: Axes, result: LivenessResult, preview: Preview) -> None:
         axes.fill_between(
             times, 0, match, where.tolist(), color=colour, alpha=0.6, lw=0, label=label
         )
-    axes.plot(times, np.where(evidence.in_sight > 0, match, np.nan), color=_INK, linewidth=1.2)
+    axes.plot(times, np.where(grounds.in_sight, match, np.nan), color=_INK, linewidth=1.2)
     axes.set_ylabel("Match")
     if chance:
         axes.set_ylim(top=max(axes.get_ylim()[1], 2.5 * chance))
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False, fontsize=8)
 
 
-def _over_offsets(axes: Axes, result: LivenessResult) -> None:
-    evidence = result.evidence
-    if not len(evidence.offsets):
+def _over_offsets(axes: Axes, grounds: Grounds) -> None:
+    if not len(grounds.offsets):
         axes.set_xticks([])
         _note(axes, "Not measured")
         return
     axes.axhspan(-_CHANCE, _CHANCE, color=_FAINT)
-    usual = NORMAL_OFFSET_SECONDS
+    usual = grounds.usual_offset
     axes.axvspan(-usual, usual, color="#3b82f6", alpha=0.13, lw=0, label="Usual for a device")
-    axes.plot(evidence.offsets, evidence.offset_match, color=_INK, linewidth=1.2)
-    if result.offset is not None:
-        peak = np.interp(result.offset, evidence.offsets, evidence.offset_match)
-        label = f"Best: sound {describe_offset(result.offset)}"
-        axes.plot(result.offset, peak, "o", color=_COLOURS[result.verdict], label=label)
+    axes.plot(grounds.offsets, grounds.offset_match, color=_INK, linewidth=1.2)
+    if grounds.offset is not None:
+        peak = np.interp(grounds.offset, grounds.offsets, grounds.offset_match)
+        label = f"Best: sound {grounds.offset_in_words}"
+        axes.plot(grounds.offset, peak, "o", color=_COLOURS[grounds.verdict], label=label)
     axes.set(xlabel="Seconds that the sound is early (-) or late (+)", ylabel="Match")
     axes.margins(x=0)
-    axes.set_ylim(top=max(1.2 * evidence.offset_match.max(), 4 * _CHANCE))
+    axes.set_ylim(top=max(1.2 * grounds.offset_match.max(), 4 * _CHANCE))
     axes.legend(loc="upper left", frameon=False, fontsize=8)
 
 
-def _score(axes: Axes, result: LivenessResult) -> None:
+def _score(axes: Axes, grounds: Grounds) -> None:
     axes.spines["left"].set_visible(False)
-    if result.score is None:
+    if grounds.score is None:
         axes.set_xticks([])
         _note(axes, "No score")
         return
-    middle = result.threshold
-    reach = max(1.35 * abs(result.score - middle), 5)
+    middle = grounds.threshold
+    reach = max(1.35 * abs(grounds.score - middle), 5)
     for side, colour, word in ((-1, _BAD, "spoof"), (1, _GOOD, "live")):
         axes.axvspan(middle, middle + side * reach, color=colour, alpha=0.12, lw=0)
         axes.text(middle + side * reach / 2, 0.86, word, ha="center", color=colour, weight="bold")
-    axes.plot(result.score, 0.35, "o", markersize=12, color=_COLOURS[result.verdict])
-    axes.text(result.score, 0.5, f"{result.score:.1f}", ha="center", color=_INK, weight="bold")
+    axes.plot(grounds.score, 0.35, "o", markersize=12, color=_COLOURS[grounds.verdict])
+    axes.text(grounds.score, 0.5, f"{grounds.score:.1f}", ha="center", color=_INK, weight="bold")
     axes.set(xlim=(middle - reach, middle + reach), ylim=(0, 1), yticks=[])
     axes.set_xlabel(f'"Live" needs {middle:.1f} or more')
 
 
-def explanation(result: LivenessResult, title: str = "") -> Figure:
+def explanation(grounds: Grounds, preview: Preview, title: str = "") -> Figure:
     """A figure of its own: pyplot's state and backend are left alone."""
-    if (preview := result.preview) is None:
-        raise InputError("this result keeps nothing of its recording to draw")
-    figure, colour = Figure((10, 7.6), dpi=110, facecolor="white"), _COLOURS[result.verdict]
-    figure.text(0.07, 0.945, result.verdict.upper(), fontsize=22, weight="bold", color=colour)
-    message = textwrap.fill(f"{result.message} {_HINTS.get(result.reason, '')}", 110)
+    figure, colour = Figure((10, 7.6), dpi=110, facecolor="white"), _COLOURS[grounds.verdict]
+    figure.text(0.07, 0.945, grounds.verdict.upper(), fontsize=22, weight="bold", color=colour)
+    message = textwrap.fill(grounds.message, 110)
     drawable = get_font(findfont(FontProperties())).get_charmap()
     title = "".join(each if ord(each) in drawable else "?" for each in title)
     name = title if len(title) <= 70 else f"{title[:34]}…{title[-34:]}"
     figure.text(0.97, 0.95, name, ha="right", color="#667", parse_math=False, usetex=False)
     figure.text(0.07, 0.925, message, fontsize=11, color=_INK, va="top")
-    faces = len(result.faces)
+    faces = grounds.faces
     whose = f"The mouth that was judged, of {faces} faces" if faces > 1 else "The mouth"
     _mouths(_panel(figure, (0.07, 0.765, 0.9, 0.068), whose), preview)
-    heard = "The sound (dark where it is speech)" if len(result.evidence.times) else "The sound"
-    _sound(_panel(figure, (0.07, 0.63, 0.9, 0.085), heard), result, preview)
+    heard = "The sound (dark where it is speech)" if len(grounds.times) else "The sound"
+    _sound(_panel(figure, (0.07, 0.63, 0.9, 0.085), heard), grounds, preview)
     _over_time(
-        _panel(figure, (0.07, 0.39, 0.9, 0.19), "Do the lips follow the voice?"), result, preview
+        _panel(figure, (0.07, 0.39, 0.9, 0.19), "Do the lips follow the voice?"), grounds, preview
     )
     shifted = "If the sound is shifted: a real speaker gives one sharp peak"
-    _over_offsets(_panel(figure, (0.07, 0.075, 0.58, 0.2), shifted), result)
-    _score(_panel(figure, (0.7, 0.075, 0.27, 0.2), "The score, with all checks"), result)
+    _over_offsets(_panel(figure, (0.07, 0.075, 0.58, 0.2), shifted), grounds)
+    _score(_panel(figure, (0.7, 0.075, 0.27, 0.2), "The score, with all checks"), grounds)
     return figure
 
 

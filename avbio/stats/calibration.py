@@ -14,10 +14,11 @@ from avbio.weights.storage import Arrays
 
 _NEWTON_STEPS = 50
 # A rate is read off the attack scores only where at least this many of them lie above it.
-_LEAST_TAIL_TRIALS = 7
+LEAST_TAIL_TRIALS = 7
 _TAIL_POINTS = 24
 # With trials from few people, thresholds aim at this share of the rate that is asked for.
 FEW_PEOPLE_MARGIN = 0.5
+DEFAULT_FALSE_ACCEPT_RATE = 0.01
 
 
 def checked_rate(rate: object) -> float:
@@ -88,7 +89,10 @@ class Thresholds:
     def log_rates(self, scores: Floats) -> Floats:
         """The reverse: the logarithm of the share of attacks that reach each score."""
         measured = np.interp(scores, self.scores, np.log(self.rates))
-        logs: Floats = measured - np.maximum(scores - self.scores[-1], 0)
+        below, above = (
+            np.maximum(d, 0) for d in (self.scores[0] - scores, scores - self.scores[-1])
+        )
+        logs: Floats = np.minimum(measured + below, 0) - above
         return logs
 
     @classmethod
@@ -100,7 +104,7 @@ class Thresholds:
         rates = np.geomspace(0.5, 1e-4, _TAIL_POINTS)
         curves = []
         for scores in attack_groups:
-            trusted = np.maximum(margin * rates, min(_LEAST_TAIL_TRIALS / len(scores), 0.5))
+            trusted = np.maximum(margin * rates, min(LEAST_TAIL_TRIALS / len(scores), 0.5))
             curves.append(
                 np.quantile(scores, 1 - trusted, method="higher") + np.log(trusted / rates / margin)
             )

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avbio.core.arrays import Floats, Integers, positive_integer, probability_array
+from avbio.core.arrays import Floats, Integers, positive_integer, probability_array, rectangular
 from avbio.core.errors import ConvergenceWarning, InputError, NotFittedError
 from avbio.core.parallel.executors import Executor, kept, on_threads
 from avbio.stats import baum_welch
@@ -163,7 +163,10 @@ class CoupledHMM(Storable):
     def shifted_log_likelihoods(self, streams: Streams, starts: ArrayLike, n_frames: int) -> Floats:
         """(shifts, n_frames) frame log-likelihoods, with stream i read from frame starts[shift, i]
         on. The streams may differ in length. Emissions are computed once for all shifts."""
-        arrays, firsts = checked_streams(streams, self.lattice.dimensions), np.asarray(starts)
+        arrays, firsts = (
+            checked_streams(streams, self.lattice.dimensions),
+            rectangular(starts, "starts"),
+        )
         room = np.array([len(array) for array in arrays]) - positive_integer(n_frames, "n_frames")
         if firsts.dtype.kind not in "iu" or firsts.shape[1:] != room.shape or not firsts.size:
             raise InputError(f"starts must be integers of shape (shifts, {len(room)})")
@@ -269,7 +272,7 @@ class CoupledHMM(Storable):
         return self.refine(data, threads=threads, executor=executor, on_iteration=on_iteration)
 
     def _checked_states(self, given: Iterable[ArrayLike], lengths: Integers) -> Integers:
-        paths = [np.asarray(path) for path in given]
+        paths = [rectangular(path, "initial_states") for path in given]
         if [path.shape for path in paths] != [(length, len(self.n_states)) for length in lengths]:
             raise InputError("initial_states needs a (frames, streams) array for each recording")
         states = np.concatenate(paths)

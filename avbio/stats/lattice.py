@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from types import ModuleType
 
 from numpy.typing import ArrayLike
@@ -13,6 +12,7 @@ from avbio._native.chain import Chain
 from avbio._native.mixtures import MixtureBank, Moments
 from avbio.core.arrays import Floats, real_array
 from avbio.core.errors import InputError, LimitError
+from avbio.core.forks import cached_property
 from avbio.stats.mixture import PIECE_FRAMES, GaussianMixture, frames_array
 from avbio.stats.passes import Batch, GivenEmissions, Passes
 

@@ -1,15 +1,26 @@
 """How far a recording's sound is out of step with its picture."""
 
 import math
+from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 
 from avbio.capture.observation import Observation
-from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE, relative_mel_power
+from avbio.capture.observer import observe
+from avbio.capture.speech import speech_shortfall
+from avbio.core.deadlines import deadline
+from avbio.core.errors import InputError
+from avbio.features.activity import is_speech
+from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
 from avbio.liveness.learned import LearnedModel, measure, trace
-from avbio.liveness.model import DEFAULT_FALSE_ACCEPT_RATE, speech_shortfall
-from avbio.liveness.result import REASONS, Evidence, SyncResult, describe_offset
+from avbio.liveness.loading import ModelChoice, load_learned_model
+from avbio.liveness.result import REASONS, Evidence, describe_offset
 from avbio.liveness.synchrony import Pairing, peak_seconds
+from avbio.media import Limits, Source
+from avbio.media.damage import with_damage
+from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE
+from avbio.timeline.result import SyncResult
 
 _SAME_PEAK_STEPS = 4
 
@@ -17,10 +28,13 @@ _SAME_PEAK_STEPS = 4
 def synchronise(model: LearnedModel, observation: Observation, max_offset: float) -> SyncResult:
     """The offset of the face that matches the sound best."""
     ends = [observation.sound.seconds, *(track.times[-1] for track in observation.tracks)]
+    max_offset = min(max_offset, observation.longest_offset)
     reach = math.ceil(min(max_offset, max(ends)) * VOICE_RATE) + 1
     lags = np.arange(-reach, reach + 1)
-    voice = model.encoders.voice(relative_mel_power(observation.sound.samples))
-    reason = speech_shortfall(voice.speech > 0.5, VOICE_RATE) if observation.tracks else "no_face"
+    voice = model.encoders.voice(observation.mel_power)
+    reason = (
+        speech_shortfall(is_speech(voice.speech), VOICE_RATE) if observation.tracks else "no_face"
+    )
     if reason:
         return SyncResult(None, 0.0, reason, REASONS[reason][1], None, Evidence())
     candidates = []
@@ -46,3 +60,24 @@ def synchronise(model: LearnedModel, observation: Observation, max_offset: float
     return SyncResult(
         offset, confidence, "matched", f"The sound is {describe_offset(offset)}.", face, evidence
     )
+
+
+def sync_offset(
+    recording: Source,
+    *,
+    audio: Source | None = None,
+    max_offset: float = 2.0,
+    model: ModelChoice = "default",
+    limits: Limits | None = None,
+    threads: int | None = None,
+    timeout: float | None = None,
+) -> SyncResult:
+    """Measure how long after the picture the sound comes, searching `max_offset` seconds each
+    way."""
+    if not isinstance(max_offset, Real) or not 0 < max_offset < math.inf:
+        raise InputError(f"max_offset must be a positive number of seconds; got {max_offset!r}")
+    loaded = load_learned_model(model, "measuring an offset")
+    with deadline(timeout):
+        seen = observe(recording, audio, limits, threads)
+        result = synchronise(loaded, seen, max_offset)
+    return replace(result, message=with_damage(result.message, seen.damage), damage=seen.damage)

@@ -2,14 +2,15 @@
 
 from typing import Literal
 
-from avbio.check import ModelChoice, load_learned_model
 from avbio.core.arrays import positive_integer
 from avbio.core.errors import InputError
 from avbio.core.extras import require_extra
 from avbio.core.files import StrPath
 from avbio.core.parallel.executors import Executor
 from avbio.core.progress import Progress, no_progress
-from avbio.identity.expert import TRAITS, Expert, Trait
+from avbio.identity.embedders import TRAITS, Trait
+from avbio.identity.expert import Expert
+from avbio.liveness.loading import ModelChoice, load_learned_model
 from avbio.liveness.model import LivenessModel
 from avbio.training.classic import train_classic
 from avbio.training.corpus import read_clips

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from avbio.capture.observation import observe
+from avbio.capture.observer import observe
 from avbio.core.errors import AvbioError, InputError
 from avbio.core.files import StrPath
 from avbio.core.folders import files_by_person

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from avbio.check import load_learned_model
 from avbio.core.arrays import Floats, unit_rows
 from avbio.core.errors import AvbioError, InputError
 from avbio.core.files import StrPath
 from avbio.core.folders import files_by_person
 from avbio.core.parallel.executors import Executor, on_threads
 from avbio.core.progress import Progress, no_progress, reported
-from avbio.identity.capture import Capturer
-from avbio.identity.expert import TRAITS, Embed, Expert, Templates, Trait, embeddings, pooled
+from avbio.identity.embedders import TRAITS, Trait
+from avbio.identity.expert import Embed, Expert, Templates, embeddings, pooled
+from avbio.identity.samples import observe_traits, take_sample
 from avbio.stats.calibration import FEW_PEOPLE_MARGIN, Calibration, Thresholds
 
 logger = logging.getLogger(__name__)
@@ -35,12 +35,10 @@ _UNLIKE_SHARE, _UNLIKE_MARGIN = 0.005, 2.0
 def _read_parts(trait: Trait, path: Path) -> list[Any] | str:
     """What an expert embeds, or why there is nothing."""
     try:
-        capture = Capturer(load_learned_model("default", "reading people"), threads=1)(
-            path, [trait]
-        )
+        sample = take_sample(observe_traits(path, [trait], threads=1), [trait])
     except AvbioError as error:
         return str(error)
-    return capture.lacks.get(trait) or capture.parts[trait]
+    return sample.lacks.get(trait) or sample.parts[trait]
 
 
 def read_people(

@@ -15,11 +15,11 @@ from avbio.core.arrays import Floats
 from avbio.core.errors import InputError
 from avbio.core.parallel.threads import ordered_map
 from avbio.core.progress import Progress, reported
+from avbio.liveness.countermeasures import COUNTERMEASURES, measured
 from avbio.liveness.coupling import Coupling
 from avbio.liveness.encoders import Encoders
 from avbio.liveness.fusion import Fusion
 from avbio.liveness.learned import NORMAL_LAGS, LearnedModel, measure, shortfall
-from avbio.liveness.measures import ATTACKS
 from avbio.stats.calibration import FEW_PEOPLE_MARGIN, Calibration, Thresholds
 from avbio.training.corpus import Clip, folds
 from avbio.training.encoders import Networks, train_networks
@@ -35,6 +35,7 @@ _ROUNDS_PER_STEP, _LEAST_ROUNDS = 0.07, 30
 # The mixture of attacks that the score is against. A larger share refuses more of that attack,
 # and more live speakers with it.
 _PRIORS = {"dub": 0.87, "half dub": 0.04, "puppet": 0.06, "half puppet": 0.03}
+ATTACKS = tuple(_PRIORS)
 _RIDGE = 2e-3
 
 # For each clip length and kind of trial: (trials, n) measurements against each attack.
@@ -106,7 +107,7 @@ def fit_verdict(
 
     stages = ordered_map(stage, range(len(groups)), threads)
     (final, _), *rest = reported(stages, len(groups), "Calibrating", progress)
-    measurements = pooled([measured for _, measured in rest])
+    measurements = pooled([trials for _, trials in rest])
     model = LearnedModel(final.encoders, final.coupling, *calibrate(measurements))
     return Training(model, [fold for fold, _ in rest], measurements)
 
@@ -163,7 +164,7 @@ def measure_trials(
             if not shortfall(pairing) and (
                 measures := measure(fold.coupling, pairing, NORMAL_LAGS, pairing.curve(NORMAL_LAGS))
             ):
-                rows[float(seconds), kind].append([measures.against(name) for name in ATTACKS])
+                rows[float(seconds), kind].append([measured(name, measures) for name in ATTACKS])
     return {
         key: dict(zip(ATTACKS, map(np.array, zip(*found, strict=True)), strict=True))
         for key, found in rows.items()
@@ -200,7 +201,8 @@ def calibrate(measurements: Measurements) -> tuple[Fusion, Thresholds]:
                 gathered(kind, name)[in_step >= min(0, float(np.quantile(in_step, 0.8)))]
             )
         calibrations[name] = Calibration.fit(classes[0], classes[1], _RIDGE)
-    fusion = Fusion(calibrations, np.array([_PRIORS[name] for name in ATTACKS]))
+    features = {name: COUNTERMEASURES[name].features for name in ATTACKS}
+    fusion = Fusion(features, calibrations, np.array([_PRIORS[name] for name in ATTACKS]))
     dubs = [
         fusion.combine(fusion.margins(rows))
         for (_, kind), rows in measurements.items()

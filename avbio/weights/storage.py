@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
@@ -14,15 +15,23 @@ import numpy as np
 from avbio.core.errors import StoredFileError
 from avbio.core.files import StrPath, open_file, replacing
 
-FORMAT_VERSION = 1
-_MAX_UNPACKED_BYTES = 1 << 30
+# avbio does not compress its files. One that was packed again may grow this much, and no more.
+_UNPACKED_GROWTH, _UNPACKED_SPARE_BYTES, _MAX_UNPACKED_BYTES = 2, 1 << 24, 1 << 30
 _DAMAGE = (
-    zipfile.BadZipFile, zlib.error, TokenError, EOFError, LookupError, MemoryError, OSError,
-    RuntimeError, SyntaxError, TypeError, ValueError,
+    AttributeError, zipfile.BadZipFile, zlib.error, TokenError, EOFError, LookupError,
+    MemoryError, OSError, RuntimeError, SyntaxError, TypeError, ValueError,
 )  # fmt: skip
 
 Arrays = Mapping[str, Any]
 Stored = TypeVar("Stored", bound="Storable")
+
+
+class OtherKindError(StoredFileError):
+    """An intact file, of a kind that was not asked for."""
+
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 def nested(prefix: str, arrays: Arrays) -> dict[str, Any]:
@@ -36,9 +45,13 @@ def part(prefix: str, arrays: Arrays) -> dict[str, Any]:
 
 
 class Storable(ABC):
-    """A model that can be saved. `KIND` names its class in the file, and never changes."""
+    """Parameters that can be saved. `KIND` names their class in the file, and never changes.
+
+    `FORMAT` is the version that is written. `from_arrays` reads that and every earlier one.
+    """
 
     KIND: ClassVar[str]
+    FORMAT: ClassVar[int] = 1
 
     @abstractmethod
     def to_arrays(self) -> dict[str, Any]: ...
@@ -54,7 +67,7 @@ class Storable(ABC):
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
-        np.savez(file, avbio_format=FORMAT_VERSION, kind=self.KIND, **self.to_arrays())
+        np.savez(file, avbio_format=self.FORMAT, kind=self.KIND, **self.to_arrays())
         return file.getvalue()
 
     def digest(self) -> str:
@@ -62,6 +75,8 @@ class Storable(ABC):
         summary = hashlib.sha256(self.KIND.encode())
         for name, values in sorted(self.to_arrays().items()):
             array = np.asarray(values)
+            if array.dtype.kind == "U":  # so that a later format's labels do not rename them
+                continue
             summary.update(name.encode())
             summary.update(array.astype("u1" if array.itemsize == 1 else "<f4").tobytes())
         return summary.hexdigest()[:16]
@@ -76,23 +91,35 @@ def load_one_of(path: StrPath, *classes: type[Stored]) -> Stored:
         return read_one_of(file, str(path), *classes)
 
 
+def _unpacked(file: BinaryIO, path: str) -> dict[str, Any]:
+    room = _UNPACKED_GROWTH * file.seek(0, os.SEEK_END) + _UNPACKED_SPARE_BYTES
+    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        entries = archive.zip.infolist() if archive.zip else []
+        size = sum(entry.file_size for entry in entries)
+        if size > min(room, _MAX_UNPACKED_BYTES):
+            raise StoredFileError(f"{path} unpacks to {size // 10**6} MB, too much for its size")
+        # Other methods ignore the stated size while they unpack.
+        if any(e.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for e in entries):
+            raise ValueError("it is packed in another way")
+        arrays = dict(archive)
+    if any(max(each.shape, default=0) > each.nbytes for each in arrays.values()):
+        raise ValueError("an array has many rows, but no data")
+    return arrays
+
+
 def read_one_of(file: BinaryIO, path: str, *classes: type[Stored]) -> Stored:
     try:
-        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            entries = archive.zip.infolist() if archive.zip else []
-            if sum(entry.file_size for entry in entries) > _MAX_UNPACKED_BYTES:
-                raise StoredFileError(f"{path} unpacks to more than 1 GB")
-            version, kind = int(archive["avbio_format"]), str(archive["kind"])
-            if version > FORMAT_VERSION:
-                raise StoredFileError(
-                    f"{path} has format {version}, and this release reads up to "
-                    f"{FORMAT_VERSION}. Upgrade avbio."
-                )
-            for candidate in classes:
-                if kind == candidate.KIND:
-                    return candidate.from_arrays(dict(archive))
-        wanted = " or ".join(candidate.KIND for candidate in classes)
-        raise StoredFileError(f"{path} holds a model of kind {kind}, not {wanted}")
+        arrays = _unpacked(file, path)
+        version, kind = int(arrays["avbio_format"]), str(arrays["kind"])
+        if (found := next((each for each in classes if kind == each.KIND), None)) is None:
+            wanted = " or ".join(each.KIND for each in classes)
+            raise OtherKindError(f"{path} holds a model of kind {kind}, not {wanted}", kind)
+        if version > found.FORMAT:
+            raise StoredFileError(
+                f"{path} has format {version}, and this release reads up to {found.FORMAT}. "
+                "Upgrade avbio."
+            )
+        return found.from_arrays(arrays)
     except StoredFileError:
         raise
     except _DAMAGE as error:

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -85,16 +86,17 @@ def test_a_wrong_setting_raises_before_the_output_is_replaced(tmp_path, wrong):
 
 
 def test_a_worker_that_dies_costs_one_file(folder):
-    others = set(psutil.Process().children())
+    def workers():
+        return [each for each in psutil.Process().children() if "Loky" in str(each.cmdline())]
 
     def kill_one(stage, done, total):
         if done == 1:
-            (set(psutil.Process().children()) - others).pop().send_signal(signal.SIGKILL)
+            workers()[0].send_signal(signal.SIGKILL)
 
     checked = avbio.check_many(NAMES[:5] * 3, workers=2, progress=kill_one)
     lost = [each for each in checked if each.verdict == "error"]
     assert (len(checked), [each.reason for each in lost]) == (15, ["WorkerError"])
-    assert set(psutil.Process().children()) <= others
+    assert not workers()
 
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.CSV"])
@@ -144,3 +146,42 @@ def test_the_command_streams_csv_in_which_names_stay_text(folder, cli):
     assert float(rows[1]["score"]) < 0
     ran = cli("check", *NAMES[:2], "-o", "out.jsonl", "--threads", 1)
     assert (ran.code, ran.out) == (1, "Wrote out.jsonl: 1 live, 1 spoof\n")
+
+
+def rows_of(output):
+    with open(output) as lines:
+        return sorted((row["file"], row["verdict"]) for row in map(json.loads, lines))
+
+
+def test_a_moved_folder_with_a_replaced_file_has_one_row_for_each(folder):
+    os.mkdir("old")
+    for name in ("x.mkv", "y.mkv"):
+        shutil.copy(name, "old")
+    avbio.check_many("old", output="out.jsonl", workers=1)
+    os.rename("old", "new")
+    shutil.copy("x.mkv", "new/y.mkv")
+    checked = avbio.check_many("new", output="out.jsonl", resume=True, workers=1, details=True)
+    assert rows_of("out.jsonl") == [("new/x.mkv", "spoof"), ("new/y.mkv", "spoof")]
+    assert [each.result is None for each in checked] == [True, False]
+
+
+def test_a_new_link_to_a_finished_file_gets_a_row(folder):
+    avbio.check_many("y.mkv", output="out.jsonl")
+    os.symlink("y.mkv", "link.mkv")
+    avbio.check_many(["y.mkv", "link.mkv"], output="out.jsonl", resume=True)
+    assert rows_of("out.jsonl") == [("link.mkv", "live"), ("y.mkv", "live")]
+
+
+def test_changed_limits_are_applied_on_resuming(folder):
+    avbio.check_many("y.mkv", output="out.jsonl")
+    avbio.check_many("y.mkv", output="out.jsonl", resume=True, limits=avbio.Limits(max_seconds=1))
+    assert rows_of("out.jsonl") == [("y.mkv", "error")]
+
+
+def test_a_second_run_on_one_output_is_refused(folder):
+    def run_another(stage, done, total):
+        with pytest.raises(avbio.FileAccessError, match="another run"):
+            avbio.check_many("y.mkv", output="out.jsonl", resume=True)
+
+    avbio.check_many("y.mkv", output="out.jsonl", resume=True, progress=run_another)
+    assert rows_of("out.jsonl") == [("y.mkv", "live")]

@@ -1,5 +1,10 @@
+import subprocess
+import sys
+
 from clips import encode
 from people import EARLY, LATE, photo, video
+
+import avbio
 
 
 def test_enroll_verify_identify_list_and_remove(cli, tmp_path):
@@ -34,3 +39,11 @@ def test_enroll_verify_identify_list_and_remove(cli, tmp_path):
 
 def test_phrase_prints_words(cli):
     assert len(cli("phrase", "--words", 7).out.split()) == 7
+
+
+def test_a_piped_file_enrols_and_a_failure_leaves_no_gallery(tmp_path):
+    command = [sys.executable, "-m", "avbio", "enroll", tmp_path / "people.db", "ana", "/dev/stdin"]
+    assert subprocess.run(command, input=b"text", capture_output=True).returncode == 2
+    assert not list(tmp_path.iterdir())
+    assert subprocess.run(command, input=photo(10), capture_output=True).returncode == 0
+    assert list(avbio.Gallery(tmp_path / "people.db")) == ["ana"]

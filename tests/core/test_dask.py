@@ -64,3 +64,9 @@ def test_training_reads_its_clips_on_the_cluster(client, cli, tmp_path):
     assert cli("train", tmp_path / "clips", *options).code == 0
     here = avbio.train_liveness(tmp_path / "clips", "classic")
     assert avbio.load_model(tmp_path / "model").name == here.name
+
+
+def test_a_client_that_is_closed_in_mid_run_is_a_worker_error(client):
+    own = Client(client.scheduler.address, set_as_default=False)
+    with own, pytest.raises(avbio.WorkerError):
+        avbio.check_many([DEMO] * 9, executor=own, progress=lambda _, n, __: n and own.close())

@@ -72,7 +72,15 @@ def test_a_folder_gives_the_papers_protocol_and_photos_from_one_decode(clips, op
         "dub": (4, 0),
         **{f"{kind} photo": (2, 0) for kind in ("still", "moving", "warped", "painted")},
     }
-    assert figures["attacks"]["dub"]["half_total_error_rate"] == pytest.approx(0.1)
+    groups = [
+        [
+            [t.score or -np.inf for t in evaluation.trials if t[:2] == key and t.group == group]
+            for key in (("default", "genuine"), ("default", "dub"))
+        ]
+        for group in (1, 2)
+    ]
+    expected = avbio.metrics.half_total_error_rate(groups)
+    assert figures["attacks"]["dub"]["half_total_error_rate"] == expected
     for trial in evaluation.trials:
         assert trial.group == (1 if trial.person == MARKUP else 2)
         if trial.kind == "dub":
@@ -149,8 +157,19 @@ def test_identity_trials_have_a_gallerys_verdicts_and_fit_its_thresholds(people,
             assert bool(result) == (trial.voice_score >= fit["fitted"])
 
 
-def dub_trials(scores):
-    return TrialSet([Trial("", "dub", "", "", "", "spoof", score, "") for score in scores])
+def dub_trials(scores, people=40):
+    return TrialSet(
+        [Trial("", "dub", "", str(n % people), "", "spoof", s, "") for n, s in enumerate(scores)]
+    )
+
+
+@pytest.mark.parametrize(("trials", "people"), [(50, 10), (4000, 10), (300, 300)])
+def test_too_few_people_or_trials_never_loosen_a_threshold(trials, people):
+    own = avbio.load_model().own_thresholds
+    easy = dub_trials(np.random.default_rng(0).normal(-30, 1, trials), people)
+    fitter = ThresholdFitter("liveness", "", own)
+    assert all(fitter.fit(easy)(rate) >= own(rate) - 1e-9 for rate in (0.01, 0.003, 1e-4))
+    assert not fitter.summary(easy, fitter.fit(easy), 0.01)["shows_rate"]
 
 
 def test_a_fitted_threshold_holds_the_rate_and_easy_attacks_cannot_open_the_door():

@@ -1,3 +1,6 @@
+import tracemalloc
+
+import numpy as np
 import pytest
 
 import avbio
@@ -31,6 +34,9 @@ def read(tmp_path):
         CLEAN.replace("file,label,person,device", '"File Name",LABEL,Speaker,Device'),
         CLEAN.replace("genuine", "Bona-Fide").replace("dub,Zoë,iPhone", "DUB,zoë,iphone"),
         CLEAN.replace("/", "\\") + "file,label,person,device\n# the end",
+        CLEAN.replace("dub,Zoë", "dub,Zoe\u0308"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
     ],
 )
 def test_a_list_as_people_save_it_reads_as_a_clean_one(read, text):
@@ -52,12 +58,13 @@ def test_a_list_as_people_save_it_reads_as_a_clean_one(read, text):
         ("a/3.mp4,dub,Lee, Ana,y", "more cells than the header"),
         ('a/3.mp4,dub,"x,y\na/3.mp4,dub,x,y', "quotation mark"),
         ("a/1.mp4,dub,x,y", "already on line 2"),
-        ("a/3.mp4,dub,\udce9,y", "CSV UTF-8"),
+        *((f"a/3.mp4,{label},x,y", "is unclear") for label in ("human", "Valid", "legit", "OK")),
+        ("a/3.mp4,not fake,x,y", "is unclear"),
     ],
 )
 def test_a_bad_row_is_named_by_its_line(read, row, message):
     with pytest.raises(avbio.InputError, match=f"line 5: .*{message}"):
-        read(f"{CLEAN}\n{row}\n".encode("utf-8", "surrogateescape"))
+        read(f"{CLEAN}\n{row}\n")
 
 
 def test_a_list_without_its_columns_says_which(read):
@@ -83,3 +90,36 @@ def test_twins_come_from_a_column_a_file_or_pairs(read, tmp_path):
     assert read_twins(tmp_path / "twins.csv", entries) == read_twins([("Ana", "Cy")], entries)
     with pytest.raises(avbio.InputError, match="'Dee' has no recordings"):
         read_twins([("Ana", "Dee")], entries)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("seed", range(25))
+def test_names_come_back_whole_from_each_of_excels_encodings(read, encoding, seed):
+    names = ["Zoë", "José", "Ana", "Müller", "Åsa", "François", "Šárka", "D\u2019Arcy", "Søren"]
+    names += ["李", "Ирина", "Łukasz"] if encoding != "cp1252" else []
+    chosen = np.random.default_rng(seed).choice(names, 1 + seed % 3, replace=False).tolist()
+    text = "file,person\r\n" + "".join(f"a/{n}.mp4,{name}\r\n" for n, name in enumerate(chosen, 1))
+    assert [entry.person for entry in read(text.encode(encoding), "identity")] == chosen
+
+
+def test_a_workbook_is_called_one(read):
+    with pytest.raises(avbio.InputError, match="workbook"):
+        read(b"PK\x03\x04" + bytes(200))
+
+
+def test_a_million_empty_rows_cost_a_few_times_their_size(read, monkeypatch):
+    monkeypatch.setattr("avbio.evaluation.sheets.MAX_LIST_BYTES", 6_000_000)  # it is reserved
+    data = CLEAN.encode() + b",,,\r\n" * 1_000_000
+    tracemalloc.start()
+    try:
+        assert len(read(data)) == 2
+        assert tracemalloc.get_traced_memory()[1] < 10 * len(data)
+    finally:
+        tracemalloc.stop()
+
+
+def test_folders_that_spell_an_accent_in_two_ways_are_one_person(tmp_path):
+    for name in ("Zoë/1.mp4", "Zoe\u0308/2.mp4"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert [entry.person for entry in read_entries(tmp_path, "identity")] == ["Zoë"] * 2

@@ -13,14 +13,22 @@ def test_equal_error_rate_matches_scikit_learns_curve_with_ties(seed):
     accepts, hits, _ = roc_curve(
         [1] * 40 + [0] * 90, np.r_[genuine, impostor], drop_intermediate=False
     )
-    expected = np.maximum(accepts, 1 - hits).min()
+    closest = np.abs(accepts - (1 - hits)).round(9).argmin()  # its thresholds fall
+    expected = (accepts[closest] + 1 - hits[closest]) / 2
     assert metrics.equal_error_rate(genuine, impostor) == pytest.approx(expected)
     threshold = metrics.equal_error_threshold(genuine, impostor)
     rates = (
         metrics.false_accept_rate(impostor, threshold),
         metrics.false_reject_rate(genuine, threshold),
     )
-    assert max(rates) == pytest.approx(expected)
+    assert np.mean(rates) == pytest.approx(expected)
+
+
+def test_tied_scores_give_chance_and_rounding_hardly_moves_the_rate():
+    assert metrics.equal_error_rate([3] * 5, [3] * 9) == 0.5
+    genuine, impostor = np.random.default_rng(0).normal([[1], [-1]], 1, (2, 20_000))
+    rounded = metrics.equal_error_rate(genuine.round(), impostor.round())
+    assert rounded == pytest.approx(0.19, abs=0.01)
 
 
 def test_half_total_error_rate_uses_the_other_groups_threshold():
@@ -31,7 +39,7 @@ def test_half_total_error_rate_uses_the_other_groups_threshold():
 
 def test_undecided_trials_are_counted_and_never_accepted():
     assert metrics.false_reject_rate([-np.inf, 1], -np.inf) == 0.5
-    assert metrics.equal_error_rate([-np.inf, 1, 2, 3], [-np.inf, 0]) == 0.25
+    assert metrics.equal_error_rate([-np.inf, 1, 2, 3], [-np.inf, 0]) == (0.25 + 0) / 2
     with pytest.raises(avbio.InputError, match="NaN"):
         metrics.equal_error_rate([np.nan], [0])
 
@@ -39,7 +47,7 @@ def test_undecided_trials_are_counted_and_never_accepted():
 def test_twin_and_general_rates_split_the_impostors():
     scores = [[5, 6, 0], [1, 4, 2], [3, 0, 7], [6.5, 3, 0]]
     assert metrics.twin_equal_error_rates(scores, [0, 1, 2, 0], [1, 0, -1]) == pytest.approx(
-        (1 / 3, 0)
+        ((1 / 3 + 1 / 4) / 2, 0)
     )
 
 

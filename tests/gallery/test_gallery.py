@@ -12,7 +12,7 @@ from clips import RATE, demo_frames, demo_samples, encode
 from people import EARLY, LATE, photo, video, voice
 
 import avbio
-from avbio.gallery import gallery as gallery_module
+from avbio.gallery import experts
 
 NAMES = ["ana", "Ana", "x'); DROP TABLE people;--", "José 🙂", "nul\0byte", "\udcff", "007", " "]
 
@@ -101,8 +101,8 @@ def test_a_gallery_keeps_its_experts_when_a_release_bundles_others(tmp_path, mon
     gallery = avbio.Gallery(tmp_path / "people.db")
     gallery.enroll("ana", voice(EARLY))
     expected = gallery.verify("ana", voice(LATE), require="voice")
-    monkeypatch.setattr(gallery_module, "bundled_bytes", None)
-    monkeypatch.setattr(gallery_module, "_loaded", {})
+    monkeypatch.setattr(experts, "bundled_bytes", None)
+    monkeypatch.setattr(experts, "_loaded", {})
     assert (
         avbio.Gallery(tmp_path / "people.db").verify("ana", voice(LATE), require="voice")
         == expected
@@ -149,13 +149,13 @@ def test_of_threads_that_race_for_a_name_one_wins(tmp_path, in_memory):
 
 WRITER = """
 import os, sys, avbio
-from avbio.gallery import people
+from avbio.gallery.statements import SqlTransaction
 path, name, file = sys.argv[1:]
 if name == "killed":
-    def die(connection, *_):
-        connection.execute("INSERT INTO twins VALUES (zeroblob(9000000), x'00')")  # spills to disk
+    def die(rows, *_):
+        rows.add_twin(bytes(9_000_000), b"")  # spills to disk
         os._exit(9)
-    people.store_vector = die
+    SqlTransaction.put_template = die
 avbio.Gallery(path).enroll(name, file)
 """
 

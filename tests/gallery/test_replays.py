@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from clips import FPS, RATE, demo_frames, demo_samples, encode, recording
-from people import EARLY, LATE, video, voice
+from people import EARLY, LATE, photo, video, voice
 
 import avbio
 from avbio.gallery import logins
@@ -74,9 +74,9 @@ def test_whoever_speaks_the_phrase_is_who_is_verified(gallery, monkeypatch):
     gallery.enroll("owner", video(EARLY))
     monkeypatch.setattr(Listener, "find", lambda self, samples: (2.0, 4.0))
     listener = Listener(["word"], None)
-    capture = gallery._capture(video((0, 8.5)), ("voice", "face", "liveness"), listener=listener)
-    assert 1.5 < capture.speech_seconds < len(capture.parts["voice"][0]) / RATE + 0.05 < 2.4
-    assert len({id(portrait) for portrait in capture.parts["face"]}) <= 6
+    sample = gallery._sample(video((0, 8.5)), ("voice", "face", "liveness"), listener=listener)
+    assert 1.5 < sample.speech_seconds < len(sample.parts["voice"][0]) / RATE + 0.05 < 2.4
+    assert len({id(portrait) for portrait in sample.parts["face"]}) <= 6
 
 
 def test_logins_that_race_with_one_clip_cannot_both_win(owner, tmp_path):
@@ -107,10 +107,10 @@ def test_most_replays_through_a_room_are_caught():
 
 def test_the_store_is_bounded_and_logins_do_not_push_out_the_enrolment(owner):
     rng = np.random.default_rng(0)
-    with owner._database.writing() as connection:
+    with owner._store.writing() as rows:
         for _ in range(30):
-            logins.remember(connection, "owner", latest := rng.bytes(16_000), enrolled=False)
-        stored = logins.fingerprints(connection, "owner")
+            logins.remember(rows, b"owner", latest := rng.bytes(16_000), is_enrolment=False)
+        stored = logins.fingerprints(rows, b"owner")
     assert len(stored) <= 200_000
     assert stored.endswith(latest)
     assert owner.verify("owner", video(EARLY)).reason == "replay"
@@ -126,6 +126,7 @@ def test_a_challenge_serves_one_attempt_and_is_needed_from_then_on(owner, ear):
     ear.text = new
     spent = owner.verify("owner", video(LATE))
     assert (spent.verdict, spent.reason) == ("reject", "phrase_spent")
+    assert owner.verify("owner", photo(70)).score < 0
     ear.text = owner.challenge("owner").upper().replace(" ", ", ")
     assert owner.verify("owner", video(LATE))
 

@@ -2,6 +2,7 @@ import json
 import math
 import pickle
 import struct
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,8 +11,9 @@ from clips import FPS, RATE, SPEAKER_LEFT, demo_frames, demo_samples, recording
 from people import EARLY, LATE, photo, photo_array, video, voice
 
 import avbio
-from avbio.gallery import people
-from avbio.identity.decision import _needed_surplus
+from avbio.gallery import register
+from avbio.identity.decision import _needed_margin
+from avbio.identity.enrolment import EnrolledFile
 
 
 @pytest.fixture
@@ -117,13 +119,11 @@ def test_a_few_frames_of_a_victim_do_not_stand_for_the_video(gallery):
 
 def add_strangers(gallery, count):
     rng = np.random.default_rng(0)
-    with gallery._database.writing() as connection:
+    with gallery._store.writing() as rows:
         for number in range(count):
-            people.store_person(connection, f"stranger {number}", 1, None)
-            for expert in gallery._experts.values():
-                people.store_vector(
-                    connection, f"stranger {number}", expert, rng.normal(size=len(expert.centre))
-                )
+            vectors = {t: rng.normal(size=len(e.centre)) for t, e in gallery._experts.items()}
+            file = EnrolledFile("", vectors, 10, None)
+            register.enrol(rows, gallery._experts, f"stranger {number}", [file])
 
 
 def test_identify_ranks_everyone_with_the_scores_of_verify(owner):
@@ -150,8 +150,8 @@ def test_a_match_that_passes_verify_can_be_too_weak_among_many(owner):
 
 @pytest.mark.parametrize("traits", [1, 2])
 def test_the_tightening_admits_one_passing_impostor_in_the_gallerys_size(traits):
-    surplus = np.random.default_rng(0).exponential(size=(traits, 400_000)).sum(axis=0)
-    assert (surplus >= _needed_surplus(traits, 200)).mean() == pytest.approx(1 / 200, rel=0.1)
+    margin = np.random.default_rng(0).exponential(size=(traits, 400_000)).sum(axis=0)
+    assert (margin >= _needed_margin(traits, 200)).mean() == pytest.approx(1 / 200, rel=0.1)
 
 
 @pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, 1), (8, 3)])
@@ -173,3 +173,19 @@ def test_a_tight_crop_and_a_mirror_image_match(owner):
         assert owner.verify(
             "owner", cv2.imencode(".png", image[..., ::-1])[1].tobytes(), require="face"
         )
+
+
+def test_the_loosest_rate_still_refuses_a_plain_stranger(owner):
+    stranger = owner.verify(
+        "owner", photo(70, listener=True), require="face", false_accept_rate=0.5
+    )
+    assert outcome(stranger) == ("reject", "wrong_face")
+
+
+def test_a_voice_template_does_not_follow_the_liveness_model():
+    model = avbio.load_model(Path(__file__).parents[1] / "stored/0.2.0/learned.npz")
+    scores = []
+    for gallery in (avbio.Gallery(), avbio.Gallery(model=model)):
+        gallery.enroll("owner", voice(EARLY))
+        scores.append(gallery.verify("owner", voice(LATE), require="voice").score)
+    assert scores[0] == scores[1] > 0

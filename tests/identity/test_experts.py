@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from clips import RATE, encode
+from clips import DATA, RATE, encode
 from people import EARLY, LATE, photo, voice
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
@@ -112,3 +112,13 @@ def test_discriminant_axes_are_scikit_learns():
     expected = LinearDiscriminantAnalysis().fit_transform(np.vstack(groups), np.arange(120) // 30)
     got = np.vstack(groups) @ discriminant_axes(groups, 0)[0]
     np.testing.assert_allclose(np.abs(np.corrcoef(got.T, expected.T)[:3, 3:]), np.eye(3), atol=1e-6)
+
+
+@pytest.mark.parametrize("change", [{"embedder_kind": "iris"}, {"preprocessing": 2}])
+def test_an_expert_file_names_what_feeds_it(tmp_path, change):
+    avbio.Expert.load(DATA / "face-default.npz").save(tmp_path / "expert.npz")
+    with np.load(tmp_path / "expert.npz") as arrays:
+        assert (arrays["embedder_kind"], arrays["preprocessing"]) == ("gabor-nap", 1)
+        np.savez(tmp_path / "later.npz", **{**arrays, **change})
+    with pytest.raises(avbio.StoredFileError, match="Upgrade avbio"):
+        avbio.Expert.load(tmp_path / "later.npz")

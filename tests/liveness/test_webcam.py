@@ -3,7 +3,8 @@ import pytest
 from clips import shared
 
 import avbio
-from avbio.capture.observation import Observation, observe
+from avbio.capture.observation import Observation
+from avbio.capture.observer import observe
 from avbio.media import Sound
 
 

@@ -16,6 +16,7 @@ from clips import (
     demo_samples,
     encode,
     flash_and_click,
+    pictures_and_sound,
     read,
     with_matrix,
 )
@@ -54,8 +55,7 @@ def test_a_clock_that_restarts_or_jumps_is_bridged_as_size_and_rate_change(secon
     frames, samples = flash_and_click(1, 48_000)
     first = broadcast(0 * frames, np.zeros(2 * RATE), 1)
     data = first + broadcast(frames.repeat(2, 1), samples, second_start, 48_000)
-    with Reader(data) as reader:
-        pictures, sound = list(reader.pictures()), reader.sound()
+    pictures, sound = pictures_and_sound(data)
     flash = max(pictures, key=lambda picture: picture.grey.mean())
     assert (flash.seconds, sound.seconds) == pytest.approx((3.1, 4.2), abs=0.2)
     assert np.abs(sound.samples).argmax() / RATE == pytest.approx(flash.seconds, abs=0.01)

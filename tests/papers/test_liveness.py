@@ -3,7 +3,7 @@ import pytest
 from clips import DEMO, recording
 
 import avbio
-from avbio.capture.observation import observe
+from avbio.capture.observer import observe
 from avbio.features.paper import acoustic_features
 from avbio.papers.liveness import paired_features
 

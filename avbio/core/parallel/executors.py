@@ -4,16 +4,17 @@ import os
 import pickle
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import closing
-from functools import cached_property
-from queue import SimpleQueue
+from contextlib import closing, suppress
+from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 from avbio.core.errors import InputError, WorkerError
+from avbio.core.forks import cached_property
 from avbio.core.parallel.threads import Item, Outcome, ordered_map, thread_count
 
 # Calls under way. It is enough that one long recording does not leave the other workers idle.
 _AHEAD = 512
+_PATIENCE_SECONDS = 0.5
 _arrived: dict[str, Callable[[Any], Any]] = {}
 
 
@@ -65,10 +66,34 @@ def check_workers(workers: int | None, executor: object) -> int:
     return thread_count(workers, "workers")
 
 
+def _is_closed(executor: Any) -> bool:
+    return _is_dask(executor) and executor.status in ("closing", "closed")
+
+
+def _submit(executor: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return executor.submit(
+            function, *arguments, **{"pure": False} if _is_dask(executor) else {}
+        )
+    except Exception as error:
+        if isinstance(error, RuntimeError) or _is_closed(executor):
+            raise WorkerError(f"the executor stopped working: {error!r}") from error
+        raise
+
+
+def _next_ready(ready: "SimpleQueue[int]", executor: Any) -> int:
+    """A Dask client that is closed may never call back."""
+    while not _is_closed(executor):
+        with suppress(Empty):
+            return ready.get(timeout=_PATIENCE_SECONDS)
+    raise CancelledError("the Dask client was closed")
+
+
 def kept(executor: Any, value: Item) -> Item:
     """A stand-in for a value that many calls take. Dask then sends it once, and, unlike scattered
     data, makes it again if its worker dies."""
-    return executor.submit(_same, value, pure=False) if _is_dask(executor) else value
+    stand_in: Item = _submit(executor, _same, value) if _is_dask(executor) else value
+    return stand_in
 
 
 def _unheeded(index: int, outcome: object) -> None:
@@ -85,7 +110,6 @@ def on_executor(
     """Like `map`. `if_lost` gives the outcome of an item that killed its worker. `on_ready` gets
     each item's index and outcome as soon as it is known, in whatever order."""
     check_workers(None, executor)
-    options = {"pure": False} if _is_dask(executor) else {}
     ready: SimpleQueue[int] = SimpleQueue()
     futures: dict[int, Any] = {}
     known: dict[int, Outcome] = {}
@@ -95,20 +119,19 @@ def on_executor(
             for index in range(
                 wanted + len(futures) + len(known), min(wanted + _AHEAD, len(items))
             ):
-                try:
-                    futures[index] = executor.submit(_call, shared, items[index], **options)
-                except RuntimeError as error:  # it has been shut down
-                    raise BrokenExecutor(error) from None
+                futures[index] = _submit(executor, _call, shared, items[index])
                 futures[index].add_done_callback(lambda _, index=index: ready.put(index))
             while wanted not in known:
-                index = ready.get()
+                index = _next_ready(ready, executor)
                 known[index] = _outcome(items[index], futures.pop(index), if_lost)
                 on_ready(index, known[index])
             yield known.pop(wanted)
-    except (BrokenExecutor, CancelledError) as error:
-        raise WorkerError(f"the executor stopped working: {error!r}") from error
+    except Exception as error:
+        if isinstance(error, BrokenExecutor | CancelledError) or _is_closed(executor):
+            raise WorkerError(f"the executor stopped working: {error!r}") from error
+        raise
     finally:
-        for future in futures.values():
+        for future in () if _is_closed(executor) else futures.values():
             future.cancel()
 
 

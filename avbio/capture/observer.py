@@ -1,0 +1,80 @@
+"""The observer, and the readers of files that feed it."""
+
+from array import array
+from dataclasses import replace
+
+import numpy as np
+
+from avbio.capture.observation import Observation
+from avbio.faces import Tracker
+from avbio.media import Limits, Part, Picture, Reader, Source
+from avbio.media.soundtrack import Soundtrack
+
+
+class Observer:
+    """Takes pictures and sound as they come. An observation can be taken at any moment, and taking
+    one changes no later one.
+
+    colour: also keep a few colour crops of each face.
+    """
+
+    def __init__(self, limits: Limits | None = None, colour: bool = False) -> None:
+        self._tracker, self._soundtrack = Tracker(limits, colour), Soundtrack()
+        self._frame_times = array("d")
+
+    def add(self, part: Part) -> None:
+        if isinstance(part, Picture):
+            self._frame_times.append(part.seconds)
+            self._tracker.add(part)
+        else:
+            self._soundtrack.add(part)
+
+    def observation(self) -> Observation:
+        sound, shortening = self._soundtrack.laid_out(np.array(self._frame_times))
+        return Observation(
+            [track.retimed(shortening) for track in self._tracker.tracks()],
+            sound,
+            has_picture=bool(self._frame_times),
+            longest_offset=shortening.longest_gap,
+        )
+
+
+def observe(
+    source: Source,
+    audio: Source | None = None,
+    limits: Limits | None = None,
+    threads: int | None = None,
+) -> Observation:
+    """Of a source that must have both picture and sound."""
+    with Reader(source, audio, limits, threads) as reader:
+        observer = Observer(limits)
+        for part in reader.parts():
+            observer.add(part)
+    return replace(observer.observation(), damage=reader.damage, threads=threads, name=reader.name)
+
+
+def observe_any(
+    source: Source,
+    audio: Source | None = None,
+    limits: Limits | None = None,
+    threads: int | None = None,
+    *,
+    looks: bool = True,
+    colour: bool = False,
+) -> Observation:
+    """Of whatever a source has: video, photo or sound. Its picture is decoded if it `looks`."""
+    with Reader(source, audio, limits, threads) as reader:
+        observer, photo = Observer(limits, colour), None
+        for part in reader.parts(reader.has_picture and looks, reader.has_sound):
+            if reader.is_photo and isinstance(part, Picture):
+                photo = part
+            else:
+                observer.add(part)
+    return replace(
+        observer.observation(),
+        damage=reader.damage,
+        threads=threads,
+        name=reader.name,
+        has_picture=reader.has_picture,
+        photo=photo,
+    )

@@ -1,0 +1,76 @@
+"""What a gallery needs of a database. A store keeps rows, and knows nothing of their meaning."""
+
+from collections.abc import Collection
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+# A name as it is stored: see `avbio.gallery.names`. Rows come back in the order of their keys.
+Key = bytes
+
+
+class StoredFingerprint(NamedTuple):
+    number: int  # rises with each one that is added
+    is_enrolment: bool
+    hashes: bytes
+
+
+class StoredChallenge(NamedTuple):
+    phrase: str | None  # None once it is spent
+    expires: float  # seconds since 1970
+
+
+class Transaction(Protocol):
+    """Where a method takes `keys`, None stands for everyone."""
+
+    def expert_digest(self, trait: str) -> bytes | None: ...
+
+    def expert_file(self, trait: str) -> bytes | None: ...
+
+    def put_expert(self, trait: str, digest: bytes, file: bytes) -> None: ...
+
+    def revision(self) -> object:
+        """Changes whenever people, templates or twins do."""
+
+    def people(self, keys: Collection[Key] | None = None) -> dict[Key, int]:
+        """Each one's count of recordings."""
+
+    def put_person(self, key: Key, recordings: int) -> None: ...
+
+    def delete_person(self, key: Key) -> None:
+        """With their templates, fingerprints and challenge, so that none can be recovered."""
+
+    def templates(self, trait: str, keys: Collection[Key] | None = None) -> dict[Key, bytes]: ...
+
+    def template_owners(self, trait: str) -> set[Key]: ...
+
+    def put_template(self, key: Key, trait: str, numbers: bytes) -> None: ...
+
+    def twins(self, keys: Collection[Key] | None = None) -> list[tuple[Key, Key]]:
+        """The pairs that have one of the keys on either side. Neither need be enrolled."""
+
+    def add_twin(self, key: Key, twin: Key) -> None: ...
+
+    def delete_twins(self, key: Key) -> None:
+        """The pairs that have the key on either side."""
+
+    def fingerprints(self, key: Key) -> list[StoredFingerprint]: ...
+
+    def add_fingerprint(self, key: Key, is_enrolment: bool, hashes: bytes) -> None: ...
+
+    def delete_fingerprint(self, number: int) -> None: ...
+
+    def challenge(self, key: Key) -> StoredChallenge | None: ...
+
+    def put_challenge(self, key: Key, challenge: StoredChallenge) -> None: ...
+
+
+class Store(Protocol):
+    """Threads can share one. A transaction that ends in an error leaves nothing behind."""
+
+    name: str  # for messages
+
+    def reading(self) -> AbstractContextManager[Transaction]:
+        """Sees one moment's rows."""
+
+    def writing(self) -> AbstractContextManager[Transaction]:
+        """One writer at a time, among all threads and processes."""

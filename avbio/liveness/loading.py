@@ -1,0 +1,42 @@
+"""The learned model that a caller's `model=` names."""
+
+import os
+from functools import cache
+
+from avbio.core.errors import InputError
+from avbio.core.files import StrPath
+from avbio.liveness.learned import LearnedModel
+from avbio.liveness.model import LivenessModel
+from avbio.weights.bundled import DATA
+from avbio.weights.storage import OtherKindError, load_one_of
+
+BUNDLED = ("default", "classic")
+ModelChoice = StrPath | LivenessModel
+
+
+@cache
+def _bundled(name: str, kind: type[LivenessModel]) -> LivenessModel:
+    return kind.load(DATA / f"liveness-{name}.npz")
+
+
+def load_liveness_model(model: ModelChoice, *kinds: type[LivenessModel]) -> LivenessModel:
+    """`kinds` are the classes of the first of BUNDLED, or of both."""
+    if isinstance(model, LivenessModel):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(
+            f'model must be "default", "classic", a path or a loaded model; got {model!r}'
+        )
+    if model in BUNDLED:
+        return _bundled(model, dict(zip(BUNDLED, kinds, strict=False)).get(model, LearnedModel))
+    return load_one_of(model, *kinds)
+
+
+def load_learned_model(model: ModelChoice = "default", job: str = "this") -> LearnedModel:
+    try:
+        if isinstance(loaded := load_liveness_model(model, LearnedModel), LearnedModel):
+            return loaded
+    except OtherKindError as error:
+        if not error.kind.endswith("-liveness"):
+            raise
+    raise InputError(f"{job} needs the default model or one trained like it, not a classic one")

@@ -1,0 +1,120 @@
+"""The contract of `avbio.gallery.store`, which every store must keep."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import PureWindowsPath
+
+import pytest
+
+from avbio.gallery.sqlite import SqliteStore, address
+from avbio.gallery.store import StoredChallenge
+
+KEYS = [b"\0", b"Ana", b"ana", b"ana\0", b"\xff"]
+
+
+@pytest.fixture(params=["memory", "file"])
+def store(request, tmp_path):
+    def fill(rows):
+        for key in KEYS[::-1]:
+            rows.put_person(key, 1)
+
+    return SqliteStore(None if request.param == "memory" else tmp_path / "store", fill)
+
+
+def test_keys_are_exact_and_come_back_in_order(store):
+    with store.reading() as rows:
+        assert list(rows.people()) == KEYS
+        assert rows.people([b"ana", b"absent"]) == {b"ana": 1}
+        assert rows.people([]) == {}
+
+
+def test_a_later_put_replaces_a_row_and_keeps_the_others(store):
+    with store.writing() as rows:
+        for value in (b"old", b"new"):
+            rows.put_expert("voice", value[:1], value)
+            rows.put_template(b"ana", "voice", value)
+            rows.put_challenge(b"ana", StoredChallenge(value.decode(), 1.5))
+        rows.put_person(b"ana", 2)
+    with store.reading() as rows:
+        assert (rows.expert_digest("voice"), rows.expert_file("voice")) == (b"n", b"new")
+        assert (rows.templates("voice"), rows.templates("face")) == ({b"ana": b"new"}, {})
+        assert (rows.challenge(b"ana"), rows.challenge(b"Ana")) == (("new", 1.5), None)
+        assert rows.template_owners("voice") == {b"ana"}
+
+
+def test_deleting_a_person_deletes_what_is_theirs_alone(store):
+    with store.writing() as rows:
+        for key in (b"ana", b"Ana"):
+            rows.put_template(key, "face", key)
+            rows.add_fingerprint(key, True, key)
+            rows.put_challenge(key, StoredChallenge("words", 0.0))
+        rows.delete_person(b"ana")
+        assert rows.templates("face") == {b"Ana": b"Ana"}
+        assert (rows.fingerprints(b"ana"), rows.challenge(b"ana")) == ([], None)
+        assert [each.hashes for each in rows.fingerprints(b"Ana")] == [b"Ana"]
+
+
+def test_fingerprints_keep_their_order(store):
+    with store.writing() as rows:
+        for hashes in (b"c", b"a", b"b"):
+            rows.add_fingerprint(b"ana", hashes == b"c", hashes)
+        rows.delete_fingerprint(rows.fingerprints(b"ana")[1].number)
+        assert [each[1:] for each in rows.fingerprints(b"ana")] == [(True, b"c"), (False, b"b")]
+
+
+def test_a_pair_of_twins_is_found_and_deleted_from_either_side(store):
+    with store.writing() as rows:
+        for pair in ((b"ana", b"absent"), (b"ana", b"absent"), (b"x", b"y")):
+            rows.add_twin(*pair)
+        assert rows.twins([b"absent"]) == rows.twins([b"ana"]) == [(b"ana", b"absent")]
+        rows.delete_twins(b"absent")
+        assert rows.twins() == [(b"x", b"y")]
+
+
+def test_the_revision_follows_people_and_not_logins(store):
+    with store.writing() as rows:
+        revisions = [rows.revision()]
+        rows.add_fingerprint(b"ana", False, b"")
+        assert rows.revision() == revisions[0]
+        for change in (
+            lambda: rows.put_template(b"ana", "face", b""),
+            lambda: rows.add_twin(b"a", b"b"),
+            lambda: rows.delete_twins(b"a"),
+            lambda: rows.delete_person(b"ana"),
+        ):
+            change()
+            assert rows.revision() not in revisions
+            revisions.append(rows.revision())
+
+
+def test_an_error_undoes_the_whole_transaction(store):
+    def fail():
+        with store.writing() as rows:
+            rows.delete_person(b"ana")
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        fail()
+    with store.reading() as rows:
+        assert list(rows.people()) == KEYS
+
+
+def test_writers_take_turns(store):
+    def count(_):
+        with store.writing() as rows:
+            rows.put_person(b"ana", rows.people()[b"ana"] + 1)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(count, range(24)))
+    with store.reading() as rows:
+        assert rows.people()[b"ana"] == 25
+
+
+def test_windows_paths_give_addresses_that_sqlite_takes(tmp_path):
+    assert address(PureWindowsPath(r"C:\a b\p.db")) == "file:///C%3A/a%20b/p.db?mode=rw"
+    (tmp_path / "p.db").touch()
+    share = address(PureWindowsPath(f"/{tmp_path.as_posix()}/p.db"))  # as \\server\share\p.db
+    assert share.startswith("file:////")
+    with closing(sqlite3.connect(share, uri=True)) as connection:
+        assert connection.execute("SELECT 1").fetchall() == [(1,)]
