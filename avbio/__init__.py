@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from avbio.evaluation.api import evaluate_identity, evaluate_liveness
     from avbio.evaluation.result import Evaluation
     from avbio.gallery.gallery import Gallery
+    from avbio.identity.comparison import compare
     from avbio.identity.expert import Expert
     from avbio.identity.result import IdentityResult
     from avbio.liveness.model import LivenessModel
@@ -46,8 +47,9 @@ if TYPE_CHECKING:
     from avbio.timeline.result import SyncResult
     from avbio.training.api import train_expert, train_liveness
     from avbio.training.experts import calibrate_expert
+    from avbio.weights.catalogue import download_models
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AvbioError",
     "Checked",
@@ -86,6 +88,8 @@ __all__ = [
     "calibrate_expert",
     "check_liveness",
     "check_many",
+    "compare",
+    "download_models",
     "draw_phrase",
     "evaluate_identity",
     "evaluate_liveness",
@@ -106,6 +110,8 @@ _HOMES = {
     "batches.result": ["Checked"],
     "evaluation.api": ["evaluate_identity", "evaluate_liveness"],
     "evaluation.result": ["Evaluation"],
+    "identity.comparison": ["compare"],
+    "weights.catalogue": ["download_models"],
     "identity.expert": ["Expert"],
     "gallery.gallery": ["Gallery"],
     "papers.twins": ["PaperFace", "PaperVoice", "WeightedSum"],

@@ -83,11 +83,10 @@ def crowded(enrolment, size):
     gallery, rng = avbio.Gallery(), np.random.default_rng(0)
     gallery.enroll("owner", enrolment)
     with gallery._store.writing() as rows:
+        experts = gallery._experts(rows)
         for number in range(size - 1):
-            vectors = {t: rng.normal(size=len(e.centre)) for t, e in gallery._experts.items()}
-            register.enrol(
-                rows, gallery._experts, str(number), [EnrolledFile("", vectors, 9, None)]
-            )
+            vectors = {n: rng.normal(size=len(each.centre)) for n, each in experts.items()}
+            register.enrol(rows, experts, str(number), [EnrolledFile("", vectors, 9, None)])
     return gallery
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from avbio.capture.speech import detect_speech
+from avbio.capture.speech import speech_and_music
 from avbio.features.encoder_inputs import VOICE_RATE, relative_mel_power
 from avbio.identity.fingerprints import Soundprint
 from avbio.media import SAMPLE_RATE, Reader
@@ -26,7 +26,7 @@ def read(source):
 
 
 def soundprint(samples):
-    return Soundprint(samples, detect_speech(relative_mel_power(samples)), VOICE_RATE)
+    return Soundprint(samples, speech_and_music(relative_mel_power(samples))[0], VOICE_RATE)
 
 
 def encoded(samples, codec, bit_rate):

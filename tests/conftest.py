@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from dataclasses import dataclass
 
@@ -6,6 +7,24 @@ import pytest
 
 from avbio import _native
 from avbio.cli import main
+from avbio.identity import expert
+
+# Most tests must pass on a machine that can download nothing.
+expert.DEFAULT_EXPERTS = "bundled"
+
+
+@pytest.fixture
+def unadapted(monkeypatch):
+    """Thresholds that do not rise for a gallery's own people, as in releases before 0.3.0."""
+    monkeypatch.setattr("avbio.identity.decision.impostor_shift", lambda *arguments: 0)
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    """Skips the test without the pretrained networks, except in CI."""
+    if not (os.environ.get("AVBIO_MODELS") or os.environ.get("AVBIO_REQUIRE_DATA")):
+        pytest.skip("needs the pretrained networks; set AVBIO_MODELS (avbio models download)")
+    return "pretrained"
 
 
 @dataclass

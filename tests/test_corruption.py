@@ -70,7 +70,7 @@ SAMPLES = {
     "png": (lambda: photo(10), identify),
     "default model": ((DATA / "liveness-default.npz").read_bytes, use_model),
     "classic model": ((DATA / "liveness-classic.npz").read_bytes, use_model),
-    "expert": ((DATA / "face-default.npz").read_bytes, avbio.Expert.load),
+    "expert": ((DATA / "face-bundled.npz").read_bytes, avbio.Expert.load),
 }
 
 

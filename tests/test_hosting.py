@@ -97,7 +97,7 @@ def test_results_and_errors_survive_pickle_and_json():
 
 HOST = """
 import gc, logging, os, random, signal, sys, warnings
-import av, cv2, numpy, threadpoolctl
+import av, cv2, numpy, onnx, threadpoolctl
 
 def settings():
     return (
@@ -110,14 +110,19 @@ def settings():
 before = settings()
 import avbio
 assert avbio.check_liveness(sys.argv[1])
-avbio.Gallery().enroll("ana", sys.argv[1])
+avbio.Gallery(experts=sys.argv[2]).enroll("ana", sys.argv[1])
 assert [bool(each) for each in avbio.check_many([sys.argv[1], sys.executable])] == [True, False]
 assert settings() == before
 """
 
 
-def test_it_prints_nothing_changes_no_setting_and_leaves_no_file(tmp_path):
-    ran = python(HOST, DEMO, cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)})
+@pytest.fixture(params=["bundled", "pretrained"])
+def experts(request):
+    return request.getfixturevalue("pretrained") if request.param == "pretrained" else "bundled"
+
+
+def test_it_prints_nothing_changes_no_setting_and_leaves_no_file(tmp_path, experts):
+    ran = python(HOST, DEMO, experts, cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)})
     assert (ran.returncode, ran.stdout, ran.stderr) == (0, "", "")
 
 
@@ -129,7 +134,7 @@ import av, cv2, numpy, avbio
 cv2.setNumThreads(1)
 threads, files = process.num_threads(), process.num_fds()
 assert avbio.check_liveness(sys.argv[1])
-avbio.Gallery().enroll("ana", sys.argv[1])
+avbio.Gallery(experts=sys.argv[2]).enroll("ana", sys.argv[1])
 held = [os.readlink(each.path) for each in os.scandir("/proc/self/fd")]
 print(process.num_threads() - threads, process.num_fds() - files, events, str(held).count("socket"))
 sys.stdout.flush()
@@ -140,10 +145,11 @@ os.wait()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_a_check_opens_no_socket_writes_no_file_and_leaves_no_thread(tmp_path):
+def test_a_check_opens_no_socket_writes_no_file_and_leaves_no_thread(tmp_path, experts):
     """ONNX Runtime's telemetry is off in CI, so nothing of this environment is passed on."""
     homes = dict.fromkeys(["HOME", "TMPDIR", "XDG_CACHE_HOME"], str(tmp_path))
-    ran = python(QUIET, DEMO, cwd=tmp_path, env=homes, stdin=subprocess.DEVNULL)
+    homes["AVBIO_MODELS"] = os.environ.get("AVBIO_MODELS", "")
+    ran = python(QUIET, DEMO, experts, cwd=tmp_path, env=homes, stdin=subprocess.DEVNULL)
     assert (ran.returncode, ran.stdout, ran.stderr) == (0, "0 0 [] 0\n", "")
     assert not list(tmp_path.iterdir())
 

@@ -14,7 +14,7 @@ from avbio.cli.printing import Exit, report_error
 # Each command's module is imported only when it is run.
 _COMMANDS = {
     "liveness": ("demo", "check", "explain", "phrase", "sync"),
-    "identity": ("enroll", "challenge", "verify", "identify", "gallery"),
+    "identity": ("enroll", "challenge", "verify", "identify", "compare", "gallery", "models"),
     "evaluation": ("evaluate",),
     "training": ("train", "train-expert"),
 }

@@ -12,7 +12,7 @@ from avbio.cli.printing import printable, progress_bars
 from avbio.evaluation.result import REPORT, check_folder
 from avbio.evaluation.tables import markdown
 
-_OTHER_TASKS_OPTIONS = {"liveness": ("twins", "require"), "identity": ("seconds",)}
+_OTHER_TASKS_OPTIONS = {"liveness": ("twins", "require", "experts"), "identity": ("seconds",)}
 
 
 @click.command()
@@ -26,13 +26,14 @@ _OTHER_TASKS_OPTIONS = {"liveness": ("twins", "require"), "identity": ("seconds"
     "models",
     multiple=True,
     default=["default"],
-    help='"default", "classic" or a file. Repeat it to compare.',
+    help='"default", "classic", "bundled" or a file. Repeat it to compare.',
 )
 @click.option("--by", metavar="COLUMN", multiple=True, help="Break the figures down by this.")
 @click.option("--person-depth", default=1, help="Levels of sub-folders that name a person.")
 @click.option("--seconds", type=float, help="Liveness: cut genuine clips to this length.")
 @click.option("--twins", metavar="LIST", help="Identity: a CSV with the columns person and twin.")
 @options.require(None, "Identity: the traits that must all pass, with commas.")
+@options.experts
 @options.rate
 @options.seed
 @options.limits

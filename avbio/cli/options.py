@@ -41,6 +41,11 @@ overwrite = flag("--overwrite", help="Replace the output if it exists.")
 audio = click.option("--audio", metavar="FILE", help="A separate soundtrack.")
 model = click.option("--model", default="default", help='"default", "classic" or a model file.')
 recogniser = click.option("--recogniser", help="A speech model's name or folder, for phrases.")
+experts = click.option(
+    "--experts",
+    type=click.Choice(["pretrained", "bundled"]),
+    help="For identity: pretrained, by default, or bundled, which needs no download.",
+)
 seed = click.option("--seed", default=0, help="For whatever is drawn at random.")
 threads = click.option(
     "--threads", "--workers", type=click.IntRange(1), help="The cores to use; by default all."

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from enum import IntEnum
+from typing import Any
 
 from avbio.core.progress import Progress, no_progress
 
@@ -43,23 +44,27 @@ def report_error(error: object) -> None:
 @contextmanager
 def progress_bars(shown: bool = True) -> Iterator[Progress]:
     """A bar for each stage, on standard error."""
-    if not shown:
-        yield no_progress
-        return
+    drawn: list[Any] = []
+    tasks: dict[str, object] = {}
+
+    def update(stage: str, done: int, total: int) -> None:
+        if not drawn:  # most commands never have anything to show
+            drawn.append(stack.enter_context(_bars()))
+        if stage not in tasks:
+            tasks[stage] = drawn[0].add_task(stage, total=total)
+        drawn[0].update(tasks[stage], completed=done, total=total)
+
+    with ExitStack() as stack:
+        yield update if shown else no_progress
+
+
+def _bars() -> Any:
     from rich import console, progress
 
-    columns = *progress.Progress.get_default_columns(), progress.MofNCompleteColumn()
     # Lines for a terminal go above the bar, and lines for a file stay in that file.
-    with progress.Progress(
-        *columns,
+    return progress.Progress(
+        *progress.Progress.get_default_columns(),
+        progress.MofNCompleteColumn(),
         console=console.Console(stderr=True, soft_wrap=True),
         redirect_stdout=sys.stdout.isatty(),
-    ) as bars:
-        tasks: dict[str, progress.TaskID] = {}
-
-        def update(stage: str, done: int, total: int) -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage, total=total)
-            bars.update(tasks[stage], completed=done, total=total)
-
-        yield update
+    )

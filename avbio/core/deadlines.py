@@ -28,6 +28,17 @@ def deadline(timeout: float | None) -> Iterator[None]:
         _current.reset(token)
 
 
+@contextmanager
+def paused() -> Iterator[None]:
+    """Inside `deadline`, for the loading of models, whose time does not count."""
+    (end, seconds), start = _current.get(), time.monotonic()
+    _current.set((math.inf, math.inf))
+    try:
+        yield
+    finally:
+        _current.set((end + time.monotonic() - start, seconds))
+
+
 def check_deadline() -> None:
     end, seconds = _current.get()
     if time.monotonic() > end:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, get_args
 
 from avbio.check import load_model, portable
 from avbio.core.arrays import positive_integer
@@ -21,8 +21,8 @@ from avbio.evaluation.sheets import folded
 from avbio.evaluation.summary import breakdown, figures_of
 from avbio.evaluation.trials import Trial, TrialSet, two_groups
 from avbio.gallery.gallery import required
-from avbio.gallery.register import Experts
-from avbio.identity.expert import Expert
+from avbio.identity import expert as defaults
+from avbio.identity.expert import Expert, ExpertSet, checked_set
 from avbio.liveness.loading import ModelChoice
 from avbio.media import Limits
 from avbio.media.recording import checked_limits
@@ -164,14 +164,18 @@ def evaluate_liveness(
 ExpertsChoice = StrPath | Expert | Sequence[Expert]
 
 
-def _experts(choice: ExpertsChoice) -> Experts:
+def _system(choice: ExpertsChoice, others: ExpertSet) -> identity.System:
+    if choice in ("default", *get_args(ExpertSet)):
+        return identity.System([], others if choice == "default" else checked_set(choice))
     if isinstance(choice, str | os.PathLike):
-        given = [] if choice == "default" else [Expert.load(choice)]
+        given = [Expert.load(choice)]
     else:
         given = list(choice) if isinstance(choice, list | tuple) else [choice]  # type: ignore[list-item]
     if not all(isinstance(expert, Expert) and expert.embed for expert in given):
-        raise InputError('an identity model must be "default", or experts with their functions')
-    return {expert.trait: expert for expert in given}
+        raise InputError(
+            'an identity model must be "default", "bundled", or experts with their functions'
+        )
+    return identity.System(given, others)
 
 
 def evaluate_identity(
@@ -180,6 +184,7 @@ def evaluate_identity(
     twins: TwinsChoice = None,
     require: str | Iterable[str] | None = None,
     models: ExpertsChoice | Sequence[ExpertsChoice] | Mapping[str, ExpertsChoice] = "default",
+    experts: ExpertSet | None = None,
     by: str | Iterable[str] = (),
     person_depth: int = 1,
     false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
@@ -195,19 +200,24 @@ def evaluate_identity(
         "person", and optionally "role" and "twin".
     twins: pairs of names, or a CSV list with the columns "person" and "twin".
     require: as for `Gallery.verify`. By default, all that each probe's kind of file can show.
-    models: to compare. Each is "default", or an expert or its path, which replaces that trait's.
+    models: to compare. Each is "default", "bundled", or an expert or its path, which replaces
+        that trait's.
+    experts: what "default" stands for, as for `Gallery`.
     """
     rate, entries = checked_rate(false_accept_rate), read_entries(source, "identity", person_depth)
     columns, pairs = _columns(by, entries), read_twins(twins, entries)
     positive_integer(seed, "seed", least=0)
-    systems = {name: _experts(choice) for name, choice in _named(models).items()}
+    others = checked_set(defaults.DEFAULT_EXPERTS if experts is None else experts)
+    systems = {name: _system(choice, others) for name, choice in _named(models).items()}
+    for expert in (each for system in systems.values() for each in system.experts().values()):
+        expert.prepare(progress)
     traits = None if require is None else required(require)
     reading, enrols = (
         identity.Reading(systems, traits, rate, checked_limits(limits)),
         identity.enrolment_entries(entries),
     )
     tasks = [(entry, entry in enrols) for entry in entries]
-    built_in = all(expert.is_built_in for own in systems.values() for expert in own.values())
+    built_in = all(expert.is_built_in for own in systems.values() for expert in own.given)
     made = on_processes(reading, tasks, workers, executor, reading.lost, built_in)
     files = dict(zip(entries, reported(made, len(tasks), "Reading", progress), strict=True))
     enrolled, probes = (
@@ -215,8 +225,8 @@ def evaluate_identity(
     )
     trials, fitters, failures = [], {}, dict[str, str]()
     for name, own in systems.items():
-        experts = identity.with_bundled(own)
-        roster, refused = identity.enrolled_roster(name, experts, enrolled, pairs)
+        tried = own.experts()
+        roster, refused = identity.enrolled_roster(name, tried, enrolled, pairs)
         found = list(
             identity.identity_trials(reading, name, roster, refused.values(), probes, pairs, seed)
         )
@@ -224,7 +234,7 @@ def evaluate_identity(
         trials += found
         for system in {trial.system for trial in found}:
             used = [
-                expert for expert in experts.values() if expert.trait in system.removeprefix(name)
+                expert for expert in tried.values() if expert.trait in system.removeprefix(name)
             ]
             fitters[system] = [
                 ThresholdFitter(each.trait, each.name, each.thresholds) for each in used

@@ -7,19 +7,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.core.errors import AvbioError, EnrolmentError, InputError
+from avbio.core.errors import AvbioError, EnrolmentError, InputError, InstallationError
 from avbio.evaluation.labels import GENUINE
 from avbio.evaluation.lists import ListedFile
 from avbio.evaluation.trials import Trial
 from avbio.gallery import register
+from avbio.gallery.experts import Choice
 from avbio.gallery.gallery import EVERYTHING
 from avbio.gallery.names import key_of
-from avbio.gallery.register import Experts
 from avbio.gallery.sqlite import SqliteStore
-from avbio.identity.decision import Roster, decide
+from avbio.identity.decision import decide
 from avbio.identity.embedders import TRAITS
 from avbio.identity.enrolment import EnrolledFile
-from avbio.identity.expert import bundled_expert
+from avbio.identity.expert import Expert, Experts, ExpertSet, of_traits
+from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe, observe_traits, take_sample
 from avbio.media import Limits
 
@@ -29,8 +30,16 @@ MOST_STRANGERS = 100
 _KINDS_OF_FILE = {"no_picture": ("voice",), "no_sound": ("face",)}
 
 
-def with_bundled(own: Experts) -> Experts:
-    return {trait: own.get(trait) or bundled_expert(trait) for trait in TRAITS}
+@dataclass(frozen=True)
+class System:
+    """The experts to measure. It can be sent to a worker, which has avbio's own itself."""
+
+    given: Sequence[Expert]
+    others: ExpertSet
+
+    def experts(self) -> Experts:
+        choice = Choice(self.given, self.others)
+        return dict(enumerate(map(choice.wanted, TRAITS)))
 
 
 def enrolment_entries(entries: Sequence[ListedFile]) -> set[ListedFile]:
@@ -55,9 +64,9 @@ class Embedded:
 
 @dataclass(frozen=True)
 class Reading:
-    """Decodes a file once. It can be sent to a worker, which has the bundled experts itself."""
+    """Decodes a file once."""
 
-    systems: Mapping[str, Experts]
+    systems: Mapping[str, System]
     require: Collection[str] | None
     rate: float
     limits: Limits | None
@@ -68,23 +77,20 @@ class Reading:
 
     def __call__(self, task: tuple[ListedFile, bool]) -> Embedded:
         entry, enrols = task
-        systems = {name: with_bundled(own) for name, own in self.systems.items()}
         traits = EVERYTHING if enrols else self.require or EVERYTHING
+        systems = {name: of_traits(each.experts(), traits) for name, each in self.systems.items()}
+        experts = [expert for own in systems.values() for expert in own.values()]
         try:
-            seen = observe_traits(entry.path, traits, limits=self.limits, threads=1)
+            seen = observe_traits(entry.path, traits, experts, limits=self.limits, threads=1)
             if enrols:
                 sample = take_sample(seen, traits)
                 return Embedded({n: EnrolledFile.of(sample, e) for n, e in systems.items()}, {})
             sample = take_sample(seen, traits, false_accept_rate=self.rate)
+        except InstallationError:
+            raise
         except AvbioError as error:
             return self.lost(task, error)
-        return Embedded(
-            {},
-            {
-                name: Probe.of(sample, {t: each for t, each in experts.items() if t in traits})
-                for name, experts in systems.items()
-            },
-        )
+        return Embedded({}, {name: Probe.of(sample, own) for name, own in systems.items()})
 
 
 def enrolled_roster(
@@ -128,7 +134,7 @@ def identity_trials(
     seed: int,
 ) -> Iterator[Trial]:
     """One system's trials, each with the verdict that `Gallery.verify` gives a new recording."""
-    experts = with_bundled(reading.systems[name])
+    experts = reading.systems[name].experts()
     needs = {
         entry: _required(embedded.probes[name], reading.require)
         for entry, embedded in probes.items()
@@ -151,12 +157,12 @@ def identity_trials(
             yield Trial(*common, verdict, None, reason, columns=entry.columns)
         if embedded.failure:
             continue
-        used = {trait: each for trait, each in experts.items() if trait in traits}
+        used = of_traits(experts, traits)
         probe = embedded.probes[name]
         _, result_of = decide(roster, probe, used, "liveness" in traits, reading.rate, 1)
         family = [rows[b] for a, b in [(owner, owner), *twins] if a == owner and b in rows]
         # A claim on someone who lacks the trait always fails, and would flatter the rates.
-        able = np.all([~np.isnan(roster.templates[trait].levels) for trait in used], axis=0)
+        able = np.all([roster.holds(number) for number in used], axis=0)
         strangers = rng.permutation(np.setdiff1d(np.flatnonzero(able), family))[:MOST_STRANGERS]
         for row in (*sorted(family), *np.sort(strangers)):
             result = result_of(row)

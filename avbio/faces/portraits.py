@@ -14,6 +14,7 @@ from avbio.faces.detection import RIVAL_WIDTH, SCANS, SURE_VOTES, scan, settle
 from avbio.faces.pose import PORTRAIT_FACE_PIXELS, PORTRAIT_PIXELS, Pose, portrait, warped
 
 _LEAST_VOTES = 4  # so many places are tried that noise sometimes gets fewer
+_DOUBTLESS_VOTES = 14  # leaves and machines get up to 12
 _EYES = "haarcascade_eye.xml"
 _loaded = threading.local()  # OpenCV's classifier serves one thread at a time
 # Where the cascade's box puts the eyes, in face widths from its centre.
@@ -53,12 +54,12 @@ def _searches(grey: Image) -> Iterator[tuple[Image, list[Pose]]]:
     yield grey, guesses + [pose for size, tilt in SCANS[1:] for pose in scan(grey, size, tilt)]
 
 
-def find_faces(grey: Image) -> list[Pose]:
+def find_faces(grey: Image, least_votes: int = _LEAST_VOTES) -> list[Pose]:
     """Every face that could be the picture's subject, surest first."""
     found: list[tuple[Pose, int]] = []
     for image, poses in _searches(grey):
         settled = (settle(image, pose, patient=True) for pose in poses)
-        found += [each for each in settled if each and each[1] >= _LEAST_VOTES]
+        found += [each for each in settled if each and each[1] >= least_votes]
         if any(votes >= SURE_VOTES for _, votes in found):
             break
     faces: list[Pose] = []
@@ -74,8 +75,9 @@ def find_faces(grey: Image) -> list[Pose]:
     ]
 
 
-def find_portraits(grey: Image) -> list[Image]:
-    return [portrait(grey, pose) for pose in find_faces(grey)]
+def find_portraits(grey: Image, doubtless: bool = False) -> list[Image]:
+    least_votes = _DOUBTLESS_VOTES if doubtless else _LEAST_VOTES
+    return [portrait(grey, pose) for pose in find_faces(grey, least_votes)]
 
 
 def eyes(image: Image) -> NDArray[np.complex128]:

@@ -34,3 +34,10 @@ def voice_bands(power: Floats) -> Floats:
     weights = np.minimum(total_power(power) / _AUDIBLE, 1) + 1e-6
     bands: Floats = (logs - matmul(weights, logs) / weights.sum()) / 3
     return bands
+
+
+def plain_bands(power: Floats) -> Floats:
+    """Logarithms of relative mel power. Unlike `voice_bands`, one part of a recording changes only
+    the level of another."""
+    bands: Floats = np.log(power + np.float32(_MEL_FLOOR)) / 3 + 2.5
+    return bands

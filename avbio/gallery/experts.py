@@ -2,42 +2,103 @@
 
 import hashlib
 import weakref
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from avbio.core.errors import InputError, StoredFileError
+from avbio.core.progress import Progress
 from avbio.gallery.store import Transaction
-from avbio.identity.embedders import Trait
-from avbio.identity.expert import Expert, bundled_bytes
+from avbio.identity import expert as defaults
+from avbio.identity.embedders import TRAITS, Trait
+from avbio.identity.expert import Expert, Experts, ExpertSet, newest, of_traits
+from avbio.stats.fitted import FittedThresholds
 
-Given = Mapping[Trait, Expert | None]
+Given = Expert | Sequence[Expert] | None
 
 # Galleries that hold the same expert share one loaded copy.
 _loaded: weakref.WeakValueDictionary[bytes, Expert] = weakref.WeakValueDictionary()
 
 
-def checked_experts(voice: Expert | None, face: Expert | None) -> Given:
-    given: Given = {"voice": voice, "face": face}
-    for trait, expert in given.items():
-        if expert is not None and not (isinstance(expert, Expert) and expert.trait == trait):
-            raise InputError(f"{trait} must be a {trait} expert from avbio.calibrate_expert")
-    return given
+@dataclass(frozen=True)
+class Choice:
+    """The experts that a caller asks for."""
+
+    given: Sequence[Expert]
+    named_set: ExpertSet | None
+
+    @classmethod
+    def of(cls, voice: Given, face: Given, experts: object) -> "Choice":
+        given: list[Expert] = []
+        for trait, own in zip(TRAITS, (voice, face), strict=True):
+            listed: Any = [] if own is None else own if isinstance(own, list | tuple) else [own]
+            if not all(isinstance(each, Expert) and each.trait == trait for each in listed):
+                raise InputError(f"{trait} must be a {trait} expert from avbio.calibrate_expert")
+            given += listed
+        return cls(given, None if experts is None else defaults.checked_set(experts))
+
+    def _own(self, trait: Trait) -> Expert | None:
+        return next((each for each in self.given[::-1] if each.trait == trait), None)
+
+    def wanted(self, trait: Trait) -> Expert:
+        experts = self.named_set or defaults.DEFAULT_EXPERTS
+        return self._own(trait) or defaults.own_expert(trait, experts)
+
+    def prepare(self, progress: Progress, traits: Sequence[Trait] = TRAITS) -> None:
+        for trait in traits:
+            self.wanted(trait).prepare(progress)
+
+    def store(self, rows: Transaction, traits: Sequence[Trait] = TRAITS) -> None:
+        for trait in traits:
+            own, experts = self._own(trait), self.named_set or defaults.DEFAULT_EXPERTS
+            file = own.to_bytes() if own else defaults.own_expert_bytes(trait, experts)
+            rows.add_expert(hashlib.sha256(file).digest(), file)
+
+    def check(self, stored: Experts, gallery: str) -> None:
+        """A gallery keeps its experts, and must not seem to use others."""
+        for expert in newest(stored).values():
+            trait, names = (
+                expert.trait,
+                [e.name for e in of_traits(stored, [expert.trait]).values()],
+            )
+            for each in (e for e in self.given if e.trait == trait and e.name not in names):
+                raise InputError(
+                    f'{gallery} was made with the {trait} expert "{expert.name}", '
+                    f'not "{each.name}"; upgrade() adds another'
+                )
+            found = "pretrained" if expert.networks else "bundled"
+            if self.named_set not in (None, found) and not self._own(trait):
+                raise InputError(
+                    f"{gallery} does not use the {self.named_set} experts; leave that option out, "
+                    "or add them with upgrade() (avbio gallery --upgrade)"
+                )
+
+    def with_function(self, stored: Expert) -> Expert:
+        """A caller's function is not stored."""
+        for each in self.given:
+            if (each.trait, each.name) == (stored.trait, stored.name) and not stored.embed:
+                return replace(stored, embed=each.embed)
+        return stored
 
 
-def store_experts(given: Given, rows: Transaction) -> None:
-    for trait, expert in given.items():
-        file = bundled_bytes(trait) if expert is None else expert.to_bytes()
-        rows.put_expert(trait, hashlib.sha256(file).digest(), file)
-
-
-def stored_expert(rows: Transaction, gallery: str, trait: Trait, given: Expert | None) -> Expert:
-    """`given` supplies the function of an expert that is the caller's own."""
-    if (digest := rows.expert_digest(trait)) is None:
+def stored_experts(rows: Transaction, gallery: str) -> Experts:
+    experts = {}
+    for number, digest in rows.expert_digests().items():
+        expert = _loaded.get(digest) or Expert.from_bytes(rows.expert_file(number), gallery)
+        experts[number] = _loaded[digest] = expert
+    for trait in (each for each in TRAITS if not of_traits(experts, [each])):
         raise StoredFileError(f"{gallery} is damaged: its {trait} expert is missing")
-    stored = _loaded.get(digest) or Expert.from_bytes(rows.expert_file(trait) or b"", gallery)
-    _loaded[digest] = stored
-    if given is not None and given.name != stored.name:
-        raise InputError(
-            f'{gallery} was made with the {trait} expert "{stored.name}", not "{given.name}"'
-        )
-    return stored if given is None or stored.embed else replace(stored, embed=given.embed)
+    return experts
+
+
+def with_thresholds(experts: Experts, fitted: FittedThresholds) -> Experts:
+    """Raises if a trait's thresholds were fitted with none of its experts."""
+    changed = {
+        number: replace(expert, thresholds=curve)
+        for number, expert in experts.items()
+        if (curve := fitted.curves.get((expert.trait, expert.name)))
+    }
+    for expert in experts.values():
+        if not of_traits(changed, [expert.trait]):
+            fitted.of(expert.trait, expert.name)
+    return {**experts, **changed}

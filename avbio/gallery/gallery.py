@@ -1,26 +1,27 @@
 """The gallery: enrol people, and check who a recording shows."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Real
 from typing import Any
 
 from avbio.core.deadlines import checked_timeout, deadline
 from avbio.core.errors import InputError
 from avbio.core.files import StrPath
+from avbio.core.progress import Progress, no_progress
 from avbio.gallery import logins, register
-from avbio.gallery.experts import checked_experts, store_experts, stored_expert
+from avbio.gallery.experts import Choice, Given, stored_experts, with_thresholds
 from avbio.gallery.names import key_of
-from avbio.gallery.register import Experts, Person
-from avbio.gallery.sqlite import SqliteStore
-from avbio.gallery.store import Store
-from avbio.identity.decision import Roster, decide
+from avbio.gallery.register import Person
+from avbio.gallery.sqlite import SqliteStore, is_new_store
+from avbio.gallery.store import Store, Transaction
+from avbio.identity.decision import decide
 from avbio.identity.embedders import TRAITS
-from avbio.identity.enrolment import EnrolledFile
-from avbio.identity.expert import Expert
+from avbio.identity.enrolment import EnrolledFile, first_templates
+from avbio.identity.expert import Expert, Experts, ExpertSet, newest, of_traits
 from avbio.identity.result import IdentityResult, Ranking
+from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe, Sample, observe_traits, take_sample
 from avbio.liveness.loading import ModelChoice, load_learned_model
 from avbio.media import Limits, Source, some_sources, sources_in
@@ -48,42 +49,77 @@ def required(require: str | Iterable[str]) -> set[str]:
 class Gallery:
     """People's voices and faces, in one SQLite file or, without a path, in memory.
 
-    The file keeps its own copy of the experts, so its templates still work in later releases.
+    A gallery keeps the experts that it was made with, so its templates work in later releases.
 
-    voice, face: an `Expert` to use instead of the bundled one. A file needs it at each opening.
+    experts: for a new gallery, "pretrained" (the default, fetched on first use) or "bundled".
+    voice, face: an `Expert` to use instead. One with your own function is needed at each opening.
     model: the liveness model.
     thresholds: fitted on your own recordings by an evaluation, to replace the models' own.
     recogniser: hears challenge phrases; see `check_liveness`.
+    progress: called with a stage, the bytes done and the bytes in all, during a download.
     """
 
     def __init__(
         self,
         path: StrPath | None = None,
         *,
-        voice: Expert | None = None,
-        face: Expert | None = None,
+        experts: ExpertSet | None = None,
+        voice: Given = None,
+        face: Given = None,
         model: ModelChoice = "default",
         thresholds: ThresholdsChoice = None,
         recogniser: RecogniserChoice = None,
         limits: Limits | None = None,
         threads: int | None = None,
+        progress: Progress = no_progress,
     ) -> None:
-        given = checked_experts(voice, face)
-        self._model, fitted = load_learned_model(model, "a gallery"), load_thresholds(thresholds)
-        self._fitted = fitted.of("liveness", self._model.name)
+        self._choice, self._thresholds = (
+            Choice.of(voice, face, experts),
+            load_thresholds(thresholds),
+        )
+        self._model = load_learned_model(model, "a gallery")
+        self._fitted = self._thresholds.of("liveness", self._model.name)
         self._recogniser, self._limits, self._threads = recogniser, limits, threads
-        self._store: Store = SqliteStore(path, partial(store_experts, given))
+        self._progress = progress
+        if is_new_store(path):
+            self._choice.prepare(progress)  # before there is a file that names them
+        self._store: Store = SqliteStore(path, self._choice.store)
         self._roster: tuple[object, Roster] | None = None
         with self._store.reading() as rows:
-            self._experts = {t: stored_expert(rows, self._store.name, t, given[t]) for t in TRAITS}
-        for trait, own in self._experts.items():
-            if curve := fitted.of(trait, own.name):
-                self._experts[trait] = replace(own, thresholds=curve)
+            self._choice.check(self._experts(rows), self._store.name)
+
+    def _experts(self, rows: Transaction, traits: Collection[str] = TRAITS) -> Experts:
+        """They are read each time, since another process may have added some."""
+        self._loaded = stored = stored_experts(rows, self._store.name)  # keeps them in memory
+        usable = {number: self._choice.with_function(each) for number, each in stored.items()}
+        return of_traits(with_thresholds(usable, self._thresholds), traits)
+
+    def _prepared(self, traits: Collection[str]) -> Experts:
+        """With their networks loaded, which no deadline or transaction should wait for."""
+        with self._store.reading() as rows:
+            experts = self._experts(rows, traits)
+        for expert in experts.values():
+            expert.prepare(self._progress)
+        return experts
+
+    def upgrade(self, *, voice: Expert | None = None, face: Expert | None = None) -> None:
+        """Add the pretrained experts, or else those that are given.
+
+        Each person moves over at their next accepted login or `add`. Until then they are checked
+        as before, and `people()` shows those traits as `outdated`.
+        """
+        choice = Choice.of(voice, face, "pretrained")
+        traits = [each.trait for each in choice.given] or TRAITS
+        choice.prepare(self._progress, traits)
+        self._choice = replace(self._choice, given=[*self._choice.given, *choice.given])
+        with self._store.writing() as rows:
+            present = {(each.trait, each.name) for each in newest(self._experts(rows)).values()}
+            choice.store(rows, [t for t in traits if (t, choice.wanted(t).name) not in present])
 
     def people(self) -> list[Person]:
         """Everyone, by name."""
         with self._store.reading() as rows:
-            return register.everyone(rows)
+            return register.everyone(rows, self._experts(rows))
 
     def __iter__(self) -> Iterator[str]:
         return (person.name for person in self.people())
@@ -108,9 +144,7 @@ class Gallery:
         `twin` names an identical twin, who may be enrolled before or after. Raises
         EnrolmentError, and changes nothing, if the name is taken or a file will not do.
         """
-        with deadline(timeout):
-            samples = (self._sample(source, EVERYTHING) for source in some_sources(files))
-            self._enrol(name, samples, twin, is_new=True)
+        self._enrol(name, some_sources(files), twin, timeout, is_new=True)
 
     def add(
         self,
@@ -122,28 +156,44 @@ class Gallery:
     ) -> None:
         """Add more files to an enrolled person, or declare their twin."""
         sources = some_sources(files) if twin is None else sources_in(files)
-        with deadline(timeout):
-            samples = (self._sample(source, EVERYTHING) for source in sources)
-            self._enrol(name, samples, twin, is_new=False)
+        self._enrol(name, sources, twin, timeout, is_new=False)
 
     def _sample(
         self,
         source: Source,
         traits: Collection[str],
+        experts: Experts,
         audio: Source | None = None,
         rate: float = DEFAULT_FALSE_ACCEPT_RATE,
         listener: Listener | None = None,
     ) -> Sample:
-        seen = observe_traits(source, traits, audio, self._limits, self._threads)
+        seen = observe_traits(source, traits, experts.values(), audio, self._limits, self._threads)
         return take_sample(seen, traits, self._model, rate, self._fitted, listener)
 
-    def _enrol(self, name: str, samples: Iterable[Sample], twin: str | None, is_new: bool) -> None:
+    def _enrol(
+        self,
+        name: str,
+        sources: Sequence[Source],
+        twin: str | None,
+        timeout: float | None,
+        is_new: bool,
+    ) -> list[EnrolledFile]:
+        experts = self._prepared(TRAITS if sources else ())
         with self._store.reading() as rows:
             register.check_name(rows, name, twin, is_new)
-        files = [EnrolledFile.of(sample, self._experts) for sample in samples]
+            needed = register.enrolling_experts(rows, experts, name)
+        with deadline(timeout):
+            samples = (self._sample(source, EVERYTHING, needed) for source in sources)
+            files = [EnrolledFile.of(sample, needed, self._threads) for sample in samples]
+        self._store_files(name, files, twin, is_new)
+        return files
+
+    def _store_files(
+        self, name: str, files: Sequence[EnrolledFile], twin: str | None, is_new: bool
+    ) -> None:
         with self._store.writing() as rows:
             register.check_name(rows, name, twin, is_new)  # another writer may have come between
-            register.enrol(rows, self._experts, name, files)
+            register.enrol(rows, self._experts(rows), name, files)
             if twin is not None:
                 register.declare_twins(rows, key_of(name), key_of(twin))
 
@@ -171,9 +221,6 @@ class Gallery:
             logins.set_challenge(rows, register.enrolled_key(rows, name), phrase, expires_in)
         return phrase
 
-    def _experts_for(self, traits: set[str]) -> Experts:
-        return {trait: expert for trait, expert in self._experts.items() if trait in traits}
-
     def verify(
         self,
         name: str,
@@ -194,34 +241,39 @@ class Gallery:
         """
         traits, rate = required(require), checked_rate(false_accept_rate)
         checked_timeout(timeout)  # before a challenge is spent
-        experts, is_login = self._experts_for(traits), "liveness" in traits
+        experts, is_login = self._prepared(traits), "liveness" in traits
         with (self._store.writing if is_login else self._store.reading)() as rows:
             key = register.enrolled_key(rows, name)
             challenge = logins.take_challenge(rows, key) if is_login else logins.Challenge()
         listener = Listener.of(challenge.phrase, self._recogniser) if challenge.phrase else None
         with deadline(timeout):
-            sample = self._sample(probe, traits, audio, rate, listener)
-            embedded = Probe.of(sample, experts)
-        with self._store.reading() as rows:
-            family = register.roster(rows, experts, register.enrolled_key(rows, name))
-        _, result_of = decide(family, embedded, experts, is_login, rate, 1)
-        result = result_of(family.names.index(name))
+            sample = self._sample(probe, traits, experts, audio, rate, listener)
+            with self._store.reading() as rows:
+                around = register.roster(rows, experts, register.enrolled_key(rows, name))
+            row = around.names.index(name)
+            embedded = Probe.of(sample, around.experts_for(experts, row), self._threads)
+        result = decide(around, embedded, experts, is_login, rate, 1)[1](row)
         if challenge.failure:
             return result.refused(challenge.failure)
-        if is_login and result and not self._use_once(name, sample):
-            return result.refused("replay")
-        return result
+        if not (is_login and result):
+            return result
+        newer = {n: expert for n, expert in newest(experts).items() if not around.holds(n)[row]}
+        return result if self._accept_once(name, sample, newer) else result.refused("replay")
 
-    def _use_once(self, name: str, sample: Sample) -> bool:
+    def _accept_once(self, name: str, sample: Sample, newer: Experts) -> bool:
         """Remember the recording unless it is known. In one transaction, only one racer wins."""
         soundprint = sample.soundprint
         assert soundprint is not None  # it was live, so it has speech
-        fingerprint = soundprint.fingerprint()
+        fingerprint, vectors = (
+            soundprint.fingerprint(),
+            first_templates(sample, newer, self._threads),
+        )
         with self._store.writing() as rows:
             key = register.enrolled_key(rows, name)
             if soundprint.repeats(logins.fingerprints(rows, key)):
                 return False
             logins.remember(rows, key, fingerprint, is_enrolment=False)
+            register.move_over(rows, newer, key, vectors)
         return True
 
     def identify(
@@ -236,14 +288,14 @@ class Gallery:
         """A result for each person, best first. The scores are those of `verify`, and the
         threshold rises with the gallery's size, so that `false_accept_rate` holds for all of it."""
         traits, rate = required(require), checked_rate(false_accept_rate)
-        experts, cached = self._experts_for(traits), self._roster
+        experts, cached = self._prepared(traits), self._roster
         with deadline(timeout):
-            embedded = Probe.of(self._sample(probe, traits, audio, rate), experts)
-        with self._store.reading() as rows:
-            revision = rows.revision()
-            if cached is None or cached[0] != revision:
-                self._roster = cached = revision, register.roster(rows, self._experts)
-        everyone = cached[1]
+            sample = self._sample(probe, traits, experts, audio, rate)
+            with self._store.reading() as rows:
+                if cached is None or cached[0] != rows.revision():
+                    cached = rows.revision(), register.roster(rows, self._experts(rows))
+            self._roster, everyone = cached, cached[1]
+            embedded = Probe.of(sample, everyone.experts_for(experts), self._threads)
         order, result_of = decide(
             everyone, embedded, experts, "liveness" in traits, rate, len(everyone.names)
         )
@@ -254,7 +306,5 @@ def start_gallery(
     path: StrPath, name: str, files: Iterable[Source], twin: str | None, **settings: Any
 ) -> None:
     """Enrol a first person. Each file is read once, and a failure leaves no gallery behind."""
-    trial = Gallery(**settings)
-    samples = [trial._sample(source, EVERYTHING) for source in some_sources(files)]
-    trial._enrol(name, samples, twin, is_new=True)
-    Gallery(path, **settings)._enrol(name, samples, twin, is_new=True)
+    enrolled = Gallery(**settings)._enrol(name, some_sources(files), twin, None, is_new=True)
+    Gallery(path, **settings)._store_files(name, enrolled, twin, is_new=True)

@@ -1,7 +1,7 @@
 """Who is enrolled, with their templates and their twins."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +11,10 @@ from avbio.gallery import logins, templates
 from avbio.gallery.names import erased, key_of, name_of, twin_name
 from avbio.gallery.store import Key, Transaction
 from avbio.identity import enrolment
-from avbio.identity.decision import Roster
 from avbio.identity.embedders import TRAITS, Trait
-from avbio.identity.expert import Expert
-
-Experts = Mapping[Trait, Expert]
+from avbio.identity.expert import Experts, newest
+from avbio.identity.roster import NEIGHBOURS_EACH_WAY, Roster
+from avbio.identity.sameness import Vectors
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class Person:
     traits: tuple[Trait, ...]
     recordings: int
     twins: tuple[str | None, ...]  # None for one who was removed
+    outdated: tuple[Trait, ...]  # those that are still checked by an earlier expert
 
 
 def enrolled_key(rows: Transaction, name: str) -> Key:
@@ -42,14 +42,41 @@ def check_name(rows: Transaction, name: str, twin: str | None, is_new: bool) -> 
         raise EnrolmentError(message, "name_taken")
 
 
-def everyone(rows: Transaction) -> list[Person]:
-    owners, twins = {trait: rows.template_owners(trait) for trait in TRAITS}, defaultdict(list)
+def everyone(rows: Transaction, experts: Experts) -> list[Person]:
+    owners, twins = {number: rows.template_owners(number) for number in experts}, defaultdict(list)
     for key, twin in rows.twins():
         twins[key].append(twin_name(twin))
-    return [
-        Person(name_of(key), tuple(t for t in TRAITS if key in owners[t]), count, tuple(twins[key]))
-        for key, count in rows.people().items()
-    ]
+
+    def traits(key: Key, numbers: Experts) -> tuple[Trait, ...]:
+        held = {experts[number].trait for number in numbers if key in owners[number]}
+        return tuple(trait for trait in TRAITS if trait in held)
+
+    people, current = [], newest(experts)
+    for key, count in sorted(rows.people().items()):
+        held, moved = traits(key, experts), traits(key, current)
+        outdated = tuple(trait for trait in held if trait not in moved)
+        people.append(Person(name_of(key), held, count, tuple(twins[key]), outdated))
+    return people
+
+
+def _vectors(rows: Transaction, experts: Experts, key: Key) -> Vectors:
+    """The person's newest of each trait."""
+    blobs = {n: blob for n in experts for blob in rows.templates(n, [key]).values()}
+    held = newest({number: experts[number] for number in blobs})
+    return {n: templates.weighted_vector(expert, blobs[n]) for n, expert in held.items()}
+
+
+def enrolling_experts(rows: Transaction, experts: Experts, name: str) -> Experts:
+    """The newest, and any earlier one that is needed to compare new files with the person."""
+    return {n: experts[n] for n in (*newest(experts), *_vectors(rows, experts, key_of(name)))}
+
+
+def move_over(rows: Transaction, experts: Experts, key: Key, vectors: Vectors) -> None:
+    """Give the person their first template of each of those experts. Their earlier ones stay, for
+    comparing them with people who have not moved."""
+    for number, vector in vectors.items():
+        if not rows.templates(number, [key]):
+            rows.put_template(key, number, templates.packed(experts[number], vector))
 
 
 def enrol(
@@ -57,15 +84,10 @@ def enrol(
 ) -> None:
     """Create the person, or add to them, if the files show one person."""
     key = key_of(name)
-    earlier = {
-        trait: templates.weighted_vector(expert, blob)
-        for trait, expert in experts.items()
-        for blob in rows.templates(trait, [key]).values()
-    }
-    vectors = enrolment.combined(files, earlier, experts)
+    vectors = enrolment.combined(files, _vectors(rows, experts, key), experts)
     rows.put_person(key, rows.people([key]).get(key, 0) + len(files))
-    for trait, vector in vectors.items():
-        rows.put_template(key, trait, templates.packed(experts[trait], vector))
+    for number in newest({number: experts[number] for number in vectors}):
+        rows.put_template(key, number, templates.packed(experts[number], vectors[number]))
     for fingerprint in (file.fingerprint for file in files if file.fingerprint is not None):
         logins.remember(rows, key, fingerprint, is_enrolment=True)
     siblings = rows.twins([erased(key)])
@@ -90,16 +112,19 @@ def remove(rows: Transaction, key: Key) -> None:
 
 
 def roster(rows: Transaction, experts: Experts, key: Key | None = None) -> Roster:
-    """Everyone, or only that person and their twins."""
-    family = None if key is None else {key, *(twin for _, twin in rows.twins([key]))}
-    places, pairs = {each: row for row, each in enumerate(rows.people(family))}, rows.twins(family)
-    stored, declared = {t: rows.templates(t, family) for t in experts}, {each for each, _ in pairs}
+    """Everyone, or only that person with their twins and their neighbours."""
+    family = some = None
+    if key is not None:
+        family = {key, *(twin for _, twin in rows.twins([key]))}
+        some = {*family, *rows.enrolled_around(key, NEIGHBOURS_EACH_WAY)}
+    places, pairs = {each: row for row, each in enumerate(rows.people(some))}, rows.twins(family)
+    stored, declared = {n: rows.templates(n, some) for n in experts}, {each for each, _ in pairs}
     both = [(places[a], places[b]) for a, b in pairs if a in places and b in places]
     return Roster(
         [name_of(each) for each in places],
         {
-            t: templates.unpacked(e, [stored[t].get(each) for each in places])
-            for t, e in experts.items()
+            n: templates.unpacked(e, [stored[n].get(each) for each in places])
+            for n, e in experts.items()
         },
         np.array([each in declared for each in places], bool),
         np.array(both, np.intp).reshape(-1, 2),

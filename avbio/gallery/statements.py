@@ -7,28 +7,6 @@ from typing import Any
 from avbio.core.errors import StoredFileError
 from avbio.gallery.store import Key, StoredChallenge, StoredFingerprint
 
-SCHEMA = """
-CREATE TABLE revision (token BLOB NOT NULL);
-INSERT INTO revision VALUES (randomblob(16));
-CREATE TABLE experts (trait TEXT PRIMARY KEY, digest BLOB NOT NULL, model BLOB NOT NULL);
-CREATE TABLE people (
-    name BLOB PRIMARY KEY, recordings INTEGER NOT NULL
-);
-CREATE TABLE templates (
-    name BLOB NOT NULL REFERENCES people ON DELETE CASCADE, trait TEXT NOT NULL,
-    numbers BLOB NOT NULL, PRIMARY KEY (name, trait)
-);
-CREATE TABLE twins (name BLOB NOT NULL, twin BLOB NOT NULL, PRIMARY KEY (name, twin));
-CREATE TABLE challenges (
-    name BLOB PRIMARY KEY REFERENCES people ON DELETE CASCADE, phrase TEXT, expires REAL NOT NULL
-);
-CREATE TABLE fingerprints (
-    id INTEGER PRIMARY KEY, name BLOB NOT NULL REFERENCES people ON DELETE CASCADE,
-    enrolled INTEGER NOT NULL, hashes BLOB NOT NULL
-);
-CREATE INDEX fingerprints_by_name ON fingerprints (name)
-"""
-
 
 def _among(column: str, keys: Collection[Key] | None) -> str:
     return "1" if keys is None else f"{column} IN ({', '.join('?' * len(keys))})"
@@ -52,43 +30,47 @@ class SqlTransaction:
         self._write(statement, *values)
         self._write("UPDATE revision SET token = randomblob(16)")
 
-    def _expert(self, column: str, trait: str) -> bytes | None:
-        rows = self._rows(f"SELECT {column} FROM experts WHERE trait = ?", [trait], bytes)
-        return rows[0][0] if rows else None
+    def expert_digests(self) -> dict[int, bytes]:
+        return dict(self._rows("SELECT number, digest FROM experts ORDER BY 1", None, int, bytes))
 
-    def expert_digest(self, trait: str) -> bytes | None:
-        return self._expert("digest", trait)
+    def expert_file(self, number: int) -> bytes:
+        rows = self._rows("SELECT model FROM experts WHERE number = ?", [number], bytes)
+        return b"".join(file for (file,) in rows)
 
-    def expert_file(self, trait: str) -> bytes | None:
-        return self._expert("model", trait)
-
-    def put_expert(self, trait: str, digest: bytes, file: bytes) -> None:
-        self._revise("INSERT OR REPLACE INTO experts VALUES (?, ?, ?)", trait, digest, file)
+    def add_expert(self, digest: bytes, file: bytes) -> None:
+        self._revise("INSERT INTO experts VALUES (NULL, ?, ?)", digest, file)
 
     def revision(self) -> object:
         return self._rows("SELECT token FROM revision", None)
 
     def people(self, keys: Collection[Key] | None = None) -> dict[Key, int]:
-        query = f"SELECT name, recordings FROM people WHERE {_among('name', keys)} ORDER BY name"
+        query = f"SELECT name, recordings FROM people WHERE {_among('name', keys)} ORDER BY place"
         return dict(self._rows(query, keys, bytes, int))
 
+    def enrolled_around(self, key: Key, count: int) -> list[Key]:
+        place = "(SELECT place FROM people WHERE name = ?)"
+        sides = f"< {place} ORDER BY place DESC", f"> {place} ORDER BY place"
+        queries = (f"SELECT name FROM people WHERE place {side} LIMIT ?" for side in sides)
+        return [other for query in queries for (other,) in self._rows(query, [key, count], bytes)]
+
     def put_person(self, key: Key, recordings: int) -> None:
-        self._write("INSERT OR IGNORE INTO people VALUES (?, 0)", key)
+        place = "(SELECT coalesce(max(place), 0) + 1 FROM people)"
+        self._write(f"INSERT OR IGNORE INTO people VALUES (?, 0, {place})", key)
         self._revise("UPDATE people SET recordings = ? WHERE name = ?", recordings, key)
 
     def delete_person(self, key: Key) -> None:
         self._revise("DELETE FROM people WHERE name = ?", key)
 
-    def templates(self, trait: str, keys: Collection[Key] | None = None) -> dict[Key, bytes]:
-        query = f"SELECT name, numbers FROM templates WHERE trait = ? AND {_among('name', keys)}"
-        return dict(self._rows(f"{query} ORDER BY name", [trait, *(keys or ())], bytes, bytes))
+    def templates(self, expert: int, keys: Collection[Key] | None = None) -> dict[Key, bytes]:
+        query = f"SELECT name, numbers FROM templates WHERE expert = ? AND {_among('name', keys)}"
+        return dict(self._rows(query, [expert, *(keys or ())], bytes, bytes))
 
-    def template_owners(self, trait: str) -> set[Key]:
-        rows = self._rows("SELECT name FROM templates WHERE trait = ?", [trait], bytes)
+    def template_owners(self, expert: int) -> set[Key]:
+        rows = self._rows("SELECT name FROM templates WHERE expert = ?", [expert], bytes)
         return {key for (key,) in rows}
 
-    def put_template(self, key: Key, trait: str, numbers: bytes) -> None:
-        self._revise("INSERT OR REPLACE INTO templates VALUES (?, ?, ?)", key, trait, numbers)
+    def put_template(self, key: Key, expert: int, numbers: bytes) -> None:
+        self._revise("INSERT OR REPLACE INTO templates VALUES (?, ?, ?)", key, expert, numbers)
 
     def twins(self, keys: Collection[Key] | None = None) -> list[tuple[Key, Key]]:
         either = f"{_among('name', keys)} OR {_among('twin', keys)}"

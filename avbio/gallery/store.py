@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-# A name as it is stored: see `avbio.gallery.names`. Rows come back in the order of their keys.
+# A name as it is stored: see `avbio.gallery.names`.
 Key = bytes
 
 
@@ -22,28 +22,32 @@ class StoredChallenge(NamedTuple):
 class Transaction(Protocol):
     """Where a method takes `keys`, None stands for everyone."""
 
-    def expert_digest(self, trait: str) -> bytes | None: ...
+    def expert_digests(self) -> dict[int, bytes]:
+        """By each one's number, which rises as they are added."""
 
-    def expert_file(self, trait: str) -> bytes | None: ...
+    def expert_file(self, number: int) -> bytes: ...
 
-    def put_expert(self, trait: str, digest: bytes, file: bytes) -> None: ...
+    def add_expert(self, digest: bytes, file: bytes) -> None: ...
 
     def revision(self) -> object:
-        """Changes whenever people, templates or twins do."""
+        """Changes whenever experts, people, templates or twins do."""
 
     def people(self, keys: Collection[Key] | None = None) -> dict[Key, int]:
-        """Each one's count of recordings."""
+        """Each one's count of recordings, in the order of their enrolment."""
+
+    def enrolled_around(self, key: Key, count: int) -> list[Key]:
+        """Up to `count` people from just before that one, and as many from just after."""
 
     def put_person(self, key: Key, recordings: int) -> None: ...
 
     def delete_person(self, key: Key) -> None:
         """With their templates, fingerprints and challenge, so that none can be recovered."""
 
-    def templates(self, trait: str, keys: Collection[Key] | None = None) -> dict[Key, bytes]: ...
+    def templates(self, expert: int, keys: Collection[Key] | None = None) -> dict[Key, bytes]: ...
 
-    def template_owners(self, trait: str) -> set[Key]: ...
+    def template_owners(self, expert: int) -> set[Key]: ...
 
-    def put_template(self, key: Key, trait: str, numbers: bytes) -> None: ...
+    def put_template(self, key: Key, expert: int, numbers: bytes) -> None: ...
 
     def twins(self, keys: Collection[Key] | None = None) -> list[tuple[Key, Key]]:
         """The pairs that have one of the keys on either side. Neither need be enrolled."""

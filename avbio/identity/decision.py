@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from avbio.core.arrays import Flags, Floats, Integers
-from avbio.identity.embedders import Trait
-from avbio.identity.expert import Expert, Templates
+from avbio.identity.embedders import TRAITS, Trait
+from avbio.identity.expert import Experts, of_traits
+from avbio.identity.population import impostor_shift
 from avbio.identity.result import REASONS, IdentityResult
+from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe
 from avbio.media.damage import with_damage
 
@@ -20,16 +22,6 @@ _UNSEEN_TWIN_STRICTNESS = 10
 # With both traits, the score is against a mixture of impostors: one with neither the voice nor
 # the face, one with the face, and one with the voice. So no face makes up for a wrong voice.
 _LOG_PRIORS = np.log([0.5, 0.49, 0.01])
-
-
-@dataclass(frozen=True, eq=False)
-class Roster:
-    """People's templates. A person who lacks a trait has NaN for its level."""
-
-    names: Sequence[str]
-    templates: Mapping[Trait, Templates]
-    has_twin: Flags
-    twins: Integers  # (pairs, 2): the rows of a person and of an enrolled twin, each way round
 
 
 def _needed_margin(traits: int, people: int) -> float:
@@ -44,21 +36,42 @@ def _needed_margin(traits: int, people: int) -> float:
     return margin
 
 
-def _twin_leads(roster: Roster, scores: Floats) -> Floats:
-    """Each person's score less their best twin's: infinite with no twin, NaN with none to
-    compare."""
-    rivals = np.where(roster.has_twin, np.nan, -np.inf)
-    np.fmax.at(rivals, roster.twins[:, 0], scores[roster.twins[:, 1]])
-    leads: Floats = scores - rivals
-    return leads
+@dataclass(frozen=True, eq=False)
+class _Comparison:
+    """One trait of a probe against everyone, each by the newest expert that has their template."""
 
+    numbers: Integers  # of those experts; -1 for someone who lacks the trait
+    scores: Floats  # NaN where the probe or the person lacks it
+    twin_leads: Floats  # over the best twin: infinite with no twin, NaN with none to compare
+    by_expert: Mapping[int, Floats]
 
-def _scores(roster: Roster, probe: Probe, expert: Expert) -> Floats:
-    """NaN where the probe or the person lacks the trait."""
-    if expert.trait in probe.lacks or not roster.names:
-        return np.full(len(roster.names), np.nan)
-    template = expert.templates(probe.vectors[expert.trait][None])
-    return expert.scores(roster.templates[expert.trait], template)
+    @classmethod
+    def of(cls, roster: Roster, probe: Probe, experts: Experts) -> "_Comparison":
+        numbers, scores = roster.newest(experts), np.full(len(roster.names), np.nan)
+        gaps, by_expert = np.full(len(roster.twins), np.nan), {}
+        for number in sorted(set(experts) & set(probe.vectors)) if roster.names else ():
+            template = experts[number].templates(probe.vectors[number][None])
+            by_expert[number] = own = experts[number].scores(roster.templates[number], template)
+            scores = np.where(numbers == number, own, scores)
+            newer = own[roster.twins[:, 0]] - own[roster.twins[:, 1]]
+            gaps = np.where(np.isnan(newer), gaps, newer)
+        leads = np.where(roster.has_twin, np.nan, np.inf)
+        np.fmin.at(leads, roster.twins[:, 0], gaps)
+        return cls(numbers, scores, leads, by_expert)
+
+    def margins(self, roster: Roster, experts: Experts, rate: float, adapted: Flags) -> Floats:
+        """The log of the rate over the share of impostors who reach each score. For the `adapted`
+        rows, the impostors are like that person's neighbours."""
+        margins = np.full(len(self.scores), np.nan)
+        for number, scores in self.by_expert.items():
+            expert, own, lowered = experts[number], self.numbers == number, scores.copy()
+            for row in np.flatnonzero(own & adapted).tolist():
+                others = roster.neighbours(row, number)
+                lowered[row] -= impostor_shift(
+                    expert, roster.templates[number], scores, row, others
+                )
+            margins[own] = math.log(rate) - expert.thresholds.log_rates(lowered[own])
+        return margins
 
 
 def _mismatches(margins: Mapping[Trait, Floats], leads: Floats, searched: int) -> dict[str, Flags]:
@@ -85,7 +98,7 @@ def _probe_fault(probe: Probe, traits: Sequence[str]) -> str | None:
 def decide(
     roster: Roster,
     probe: Probe,
-    experts: Mapping[Trait, Expert],
+    experts: Experts,
     needs_liveness: bool,
     false_accept_rate: float,
     searched: int,
@@ -96,15 +109,24 @@ def decide(
     be taken for.
     """
     live = probe.liveness if needs_liveness else None
-    fault = _probe_fault(probe, ["liveness", *experts] if needs_liveness else [*experts])
-    scores = {trait: _scores(roster, probe, expert) for trait, expert in experts.items()}
-    unknown = np.isnan(np.sum(list(scores.values()), axis=0))
-    leads = _twin_leads(roster, scores["voice" if "voice" in scores else "face"])
-    margins = {
-        trait: math.log(false_accept_rate) - experts[trait].thresholds.log_rates(each)
-        for trait, each in scores.items()
+    compared = {
+        trait: _Comparison.of(roster, probe, own)
+        for trait in TRAITS
+        if (own := of_traits(experts, [trait]))
     }
-    checks = {"not_enrolled": unknown, **_mismatches(margins, leads, searched)}
+    fault = _probe_fault(probe, ["liveness", *compared] if needs_liveness else [*compared])
+    scores = {trait: each.scores for trait, each in compared.items()}
+    unknown = np.isnan(np.sum(list(scores.values()), axis=0))
+    leads = compared["voice" if "voice" in scores else "face"].twin_leads
+    # Adapting only ever lowers a margin, so it is needed only for those who pass without it.
+    passing = np.zeros_like(unknown)
+    for _ in range(2):
+        margins = {
+            trait: each.margins(roster, experts, false_accept_rate, passing)
+            for trait, each in compared.items()
+        }
+        checks = {"not_enrolled": unknown, **_mismatches(margins, leads, searched)}
+        passing = ~(unknown | checks["weak_match"])
     reasons = [*checks, "match"]
     first = np.argmax([*checks.values(), np.ones_like(unknown)], axis=0)
     fused = _fused(
@@ -114,7 +136,8 @@ def decide(
     order = np.lexsort((-fused, first != reasons.index("match")))
 
     def result_of(row: int) -> IdentityResult:
-        reason, score = fault or reasons[first[row]], float(fused[row])
+        misses = (probe.misses.get(int(each.numbers[row])) for each in compared.values())
+        reason, score = fault or next(filter(None, misses), reasons[first[row]]), float(fused[row])
         verdict, text = REASONS[reason]
         message = with_damage(text, probe.damage)
         if live is not None and not live:

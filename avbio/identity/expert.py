@@ -1,36 +1,50 @@
 """An expert turns a voice or a face into a template, and two templates into a calibrated score."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, cast, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from avbio._native.products import matmul
-from avbio.core.arrays import Floats, finite_array, parameter_array, unit_rows
+from avbio.core.arrays import Floats, Integers, finite_array, parameter_array, unit_rows
 from avbio.core.errors import InputError, StoredFileError
 from avbio.core.files import StrPath
-from avbio.identity.embedders import CALLERS_KIND, CALLERS_PREPROCESSING, TRAITS, Embedder, Trait
+from avbio.core.progress import Progress, no_progress
+from avbio.identity.camplus import CamPlusEmbedder
+from avbio.identity.embedders import (
+    CALLERS_KIND,
+    CALLERS_PREPROCESSING,
+    TRAITS,
+    Embed,
+    Embedder,
+    Trait,
+    plain_embeddings,
+    pooled,
+)
 from avbio.identity.face import FaceEmbedder
+from avbio.identity.material import Material
+from avbio.identity.sface import SFaceEmbedder
 from avbio.identity.voice import VoiceEmbedder
 from avbio.stats.calibration import Calibration, Thresholds
 from avbio.weights.bundled import DATA
+from avbio.weights.pretrained import Published, pretrained
 from avbio.weights.storage import Arrays, Storable, load_one_of, nested, part, read_one_of
-
-Embed = Callable[[Any], ArrayLike]
 
 _EMBEDDERS: dict[tuple[str, str], type[Embedder]] = {
     ("voice", VoiceEmbedder.KIND): VoiceEmbedder,
+    ("voice", CamPlusEmbedder.KIND): CamPlusEmbedder,
     ("face", FaceEmbedder.KIND): FaceEmbedder,
+    ("face", SFaceEmbedder.KIND): SFaceEmbedder,
 }
 # Format 1 names no kind. It has these, or with no arrays a caller's function.
 _FORMAT_1_KINDS = {"voice": VoiceEmbedder.KIND, "face": FaceEmbedder.KIND}
+_OPTIONAL = "stated_caution", "narrowband_axis", "narrowband_penalty"
 _NEAREST_COHORT = 50
 _BLOCK_ROWS = 96
-_POOLED_SHARE = 0.6
+_CAUTION_WIDTHS = 0.3  # for an expert that states none
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +58,14 @@ class Templates:
     @classmethod
     def of(cls, vectors: Floats, cohort: Floats) -> "Templates":
         units = unit_rows(vectors).astype(np.float32)
+        if not len(cohort):  # its similarities are plain cosines
+            return cls(units, np.zeros(len(units), np.float32), np.ones(len(units), np.float32))
         blocks = (units[first : first + _BLOCK_ROWS] for first in range(0, len(units), _BLOCK_ROWS))
         cosines = np.vstack([matmul(cohort, block.T).T for block in blocks])
         nearest = np.sort(cosines, axis=1)[:, -_NEAREST_COHORT:]
         return cls(units, nearest.mean(axis=1), nearest.std(axis=1) + 1e-3)
 
-    def __getitem__(self, rows: slice) -> "Templates":
+    def __getitem__(self, rows: slice | Integers) -> "Templates":
         return Templates(self.vectors[rows], self.levels[rows], self.spreads[rows])
 
     def similarities(self, probe: "Templates") -> Floats:
@@ -60,27 +76,6 @@ class Templates:
             cosines - probe.levels
         ) / probe.spreads
         return normalised / 2
-
-
-def embeddings(embed: Embed, parts: Sequence[Any], size: int | None = None) -> Floats:
-    """(n, D), checked, since the function may be a caller's."""
-    rows: dict[int, Floats] = {}  # a portrait can stand for several moments
-    for each in parts:
-        if id(each) not in rows:
-            rows[id(each)] = finite_array(embed(each), "an embedding", (size,))
-            size = len(rows[id(each)])
-    return np.array([rows[id(each)] for each in parts], np.float32)
-
-
-def pooled(vectors: Floats) -> Floats:
-    """One direction for a recording's parts, from the majority that agree best.
-
-    That drops blurred frames, and a second face that is spliced into the track.
-    """
-    units, keep = unit_rows(vectors), int(np.ceil(_POOLED_SHARE * len(vectors)))
-    likeness = np.einsum("ad,bd->ab", units, units)
-    middle = np.sort(likeness, axis=1)[:, -keep:].sum(axis=1).argmax()
-    return unit_rows(units[np.argsort(-likeness[middle], kind="stable")[:keep]].mean(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,23 +96,62 @@ class Expert(Storable):
     calibration: Calibration
     thresholds: Thresholds
     lowest_genuine: float  # two files that score below this plainly show different people
+    lowest_within: float  # the same for two parts of one file
+    # How much higher impostors score in a uniform group, until the gallery shows what it is like.
+    stated_caution: float | None = None
+    # A template's product with this is near 1 over a telephone line, and near 0 otherwise. Two that
+    # share that channel seem more alike, by the penalty.
+    narrowband_axis: Floats | None = None
+    narrowband_penalty: float = 0
+
+    @property
+    def impostor_width(self) -> float:
+        return self.thresholds(0.01) - self.thresholds(0.5)
+
+    @property
+    def caution(self) -> float:
+        stated = self.stated_caution
+        return _CAUTION_WIDTHS * self.impostor_width if stated is None else stated
 
     @property
     def is_built_in(self) -> bool:
         return isinstance(self.embed, Embedder)
 
-    def vector(self, parts: Sequence[Any]) -> Floats:
-        """Of one recording: its speech as one part, or its portraits."""
+    @property
+    def networks(self) -> tuple[Published, ...]:
+        """The pretrained ones that it runs."""
+        return self.embed.NETWORKS if isinstance(self.embed, Embedder) else ()
+
+    def prepare(self, progress: Progress = no_progress) -> None:
+        """Fetch and load those now."""
+        for each in self.networks:
+            pretrained(each, progress)
+
+    def vector(self, material: Material) -> Floats | str:
+        """Of one recording, or the reason that it finds nothing to embed there."""
         if self.embed is None:
             raise InputError(f'the {self.trait} expert "{self.name}" needs its embedding function')
-        return pooled(embeddings(self.embed, parts, len(self.centre)) - self.centre)
+        if isinstance(self.embed, Embedder):
+            rows = self.embed.of_material(material)
+        else:
+            rows = plain_embeddings(self.embed, material)
+        if isinstance(rows, str):
+            return rows
+        return pooled(finite_array(rows, "an embedding", (None, len(self.centre))) - self.centre)
 
     def templates(self, vectors: Floats) -> Templates:
         return Templates.of(vectors, self.cohort)
 
     def scores(self, people: Templates, probe: Templates) -> Floats:
         """(people,) log-likelihood ratios of the same person against a stranger."""
-        return self.calibration(people.similarities(probe)[:, None])
+        similarities = people.similarities(probe)
+        if self.narrowband_axis is not None:
+            first, second = (
+                (2 * np.einsum("ij,j->i", each.vectors, self.narrowband_axis) - 0.5).clip(0, 1)
+                for each in (people, probe)
+            )
+            similarities = similarities - self.narrowband_penalty * first * second
+        return self.calibration(similarities[:, None])
 
     @classmethod
     def load(cls, path: StrPath, embed: Embed | None = None) -> "Expert":
@@ -131,7 +165,9 @@ class Expert(Storable):
 
     def to_arrays(self) -> dict[str, Any]:
         own = self.embed if isinstance(self.embed, Embedder) else None
+        optional = {name: getattr(self, name) for name in _OPTIONAL}
         return {
+            **{name: value for name, value in optional.items() if value is not None},
             "trait": self.trait,
             "name": self.name,
             "embedder_kind": own.KIND if own else CALLERS_KIND,
@@ -139,6 +175,7 @@ class Expert(Storable):
             "centre": self.centre,
             "cohort": self.cohort.astype(np.float16),
             "lowest_genuine": self.lowest_genuine,
+            "lowest_within": self.lowest_within,
             **nested("embedder", own.to_arrays() if own else {}),
             **nested("calibration", self.calibration.to_arrays()),
             **nested("thresholds", self.thresholds.to_arrays()),
@@ -148,15 +185,26 @@ class Expert(Storable):
     def from_arrays(cls, arrays: Arrays) -> "Expert":
         trait = TRAITS[TRAITS.index(str(arrays["trait"]))]
         centre = finite_array(arrays["centre"], "centre", (None,))
+        cohort = arrays["cohort"].astype(np.float32)
+        lowest = [arrays["lowest_genuine"], arrays.get("lowest_within", arrays["lowest_genuine"])]
+        between, within = parameter_array(lowest, "the lowest scores", (2,))
+        shapes = zip(_OPTIONAL, [(), centre.shape, ()], strict=True)
+        optional: dict[str, Any] = {
+            name: parameter_array(arrays[name], name, shape)[()]
+            for name, shape in shapes
+            if name in arrays
+        }
         return cls(
             trait,
             str(arrays["name"]),
             _stored_embedder(trait, arrays),
             centre,
-            finite_array(arrays["cohort"].astype(np.float32), "cohort", (None, len(centre))),
+            finite_array(cohort, "cohort", (None, len(centre))) if len(cohort) else cohort,
             Calibration.from_arrays(part("calibration", arrays)),
             Thresholds.from_arrays(part("thresholds", arrays)),
-            float(parameter_array(arrays["lowest_genuine"], "lowest_genuine", ())),
+            float(between),
+            float(within),
+            **optional,
         )
 
 
@@ -173,11 +221,35 @@ def _stored_embedder(trait: Trait, arrays: Arrays) -> Embedder | None:
     )
 
 
-@cache
-def bundled_expert(trait: Trait) -> Expert:
-    return Expert.from_bytes(bundled_bytes(trait), f"the bundled {trait} expert")
+# A gallery numbers its experts. Of two for one trait, the later is the newer.
+Experts = Mapping[int, Expert]
+ExpertSet = Literal["pretrained", "bundled"]
+DEFAULT_EXPERTS: ExpertSet = "pretrained"
+
+
+def checked_set(experts: object) -> ExpertSet:
+    for each in get_args(ExpertSet):
+        if experts == each:
+            return cast(ExpertSet, each)
+    raise InputError(f'experts must be "pretrained" or "bundled"; got {experts!r}')
 
 
 @cache
-def bundled_bytes(trait: Trait) -> bytes:
-    return (DATA / f"{trait}-default.npz").read_bytes()
+def own_expert(trait: Trait, experts: ExpertSet) -> Expert:
+    return Expert.from_bytes(own_expert_bytes(trait, experts), f"the {experts} {trait} expert")
+
+
+@cache
+def own_expert_bytes(trait: Trait, experts: ExpertSet) -> bytes:
+    """A pretrained expert's file has its calibration, and only the digests of its networks."""
+    return (DATA / f"{trait}-{experts}.npz").read_bytes()
+
+
+def of_traits(experts: Experts, traits: Collection[str]) -> Experts:
+    return {number: expert for number, expert in experts.items() if expert.trait in traits}
+
+
+def newest(experts: Experts) -> Experts:
+    """Of each trait."""
+    numbers = {experts[number].trait: number for number in sorted(experts)}
+    return {number: experts[number] for number in numbers.values()}

@@ -6,7 +6,7 @@ import re
 import struct
 import threading
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from avbio.core.forks import no_fork
 from avbio.media.recording import Limits, Picture
 
 if TYPE_CHECKING:
-    from PIL import Image, ImageFile
+    from PIL import Image
 
 SIGNATURE_BYTES = 64
 # Each kind's first bytes, and its reader. `Image.open` would need HEIF to be registered for the
@@ -35,7 +35,7 @@ _UNREADABLE = (
     OSError, SyntaxError, ValueError, EOFError, RuntimeError, LookupError, TypeError,
     ArithmeticError, struct.error,
 )  # fmt: skip
-_ORIENTATION_TAG = 0x112
+_ORIENTATION_TAG, _JPEG_END = 0x112, b"\xff\xd9"
 # For each EXIF orientation: whether to swap the axes, then the steps down and across.
 _TURNS = {
     2: (False, 1, -1), 3: (False, -1, -1), 4: (False, -1, 1), 5: (True, 1, 1),
@@ -56,9 +56,7 @@ def read_photo(data: bytes, kind: str, name: str, limits: Limits) -> tuple[Pictu
     with no_fork(), _silencing, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"PIL\.")  # it warns of each odd EXIF tag
         try:
-            image = getattr(importlib.import_module(module), reader)(io.BytesIO(data))
-            limits.check_size(*image.size)
-            damage = _load(image)
+            image, damage = _loaded(getattr(importlib.import_module(module), reader), data, limits)
             return _upright(image), damage
         except AvbioError:
             raise
@@ -66,15 +64,16 @@ def read_photo(data: bytes, kind: str, name: str, limits: Limits) -> tuple[Pictu
             raise MediaError(f"{name} is a {kind} photo that is cut short or corrupt") from error
 
 
-def _load(image: "ImageFile.ImageFile") -> str | None:
+def _loaded(reader: Any, data: bytes, limits: Limits) -> tuple["Image.Image", str | None]:
+    image = reader(io.BytesIO(data))
+    limits.check_size(*image.size)
     try:
         image.load()
-    except OSError as error:
-        if "truncated" not in str(error).lower() or image.format not in ("JPEG", "PNG"):
+    except OSError:
+        if image.format != "JPEG" or data.endswith(_JPEG_END):
             raise
-        image.tile = []  # the rows that were decoded stay
-        return "cut_short"
-    return None
+        return _loaded(reader, data + _JPEG_END, limits)[0], "cut_short"  # with the rows it has
+    return image, None
 
 
 def _upright(image: "Image.Image") -> Picture:

@@ -82,9 +82,9 @@ class PaperFace:
         rows = []
         for source in some_sources(files):
             sample = take_sample(observe_traits(source, ["face"]), ["face"])
-            if reason := sample.lacks.get("face"):
-                raise UndecidedError(f"{sample.name}: {REASONS[reason][1]}", reason)
-            rows += [FACE_FEATURES[self.feature](registered(each)) for each in sample.parts["face"]]
+            if isinstance(parts := sample.plain_parts("face"), str):
+                raise UndecidedError(f"{sample.name}: {REASONS[parts][1]}", parts)
+            rows += [FACE_FEATURES[self.feature](registered(each)) for each in parts]
         return np.array(rows)
 
     def fit(self, people: Sequence[Files]) -> "PaperFace":

@@ -10,7 +10,7 @@ from avbio.media import SAMPLE_RATE
 Rng = np.random.Generator
 
 
-def _unit(samples: Floats) -> Floats:
+def unit(samples: Floats) -> Floats:
     scaled: Floats = samples / (samples.std() + 1e-9)
     return scaled.astype(np.float32)
 
@@ -38,7 +38,7 @@ def noise(count: int, rng: Rng) -> Floats:
     swell = rng.choice([0, 0, 0.5, 1.5]) * _wander(
         rng, count, int(count / SAMPLE_RATE * rng.uniform(1, 12))
     )
-    return _unit(samples * np.exp(swell))
+    return unit(samples * np.exp(swell))
 
 
 def music(count: int, rng: Rng) -> Floats:
@@ -52,7 +52,7 @@ def music(count: int, rng: Rng) -> Floats:
         harmonics = np.arange(1, max(int(3500 / base), 1) + 1)[: rng.choice([1, 6, 30, 30])]
         cycle = np.zeros(1025, complex)
         cycle[harmonics] = rng.uniform(0.2, 1, len(harmonics)) / harmonics ** rng.uniform(0.5, 2)
-        wave = _unit(np.fft.irfft(cycle))
+        wave = unit(np.fft.irfft(cycle))
         bent = time + rng.choice([0, 0, 3e-4]) * np.sin(2 * np.pi * 5.5 * time)
         for first in range(0, count, length):
             phase = (bent * base * 2 ** (rng.integers(13) / 12) * len(wave)).astype(int)
@@ -63,7 +63,7 @@ def music(count: int, rng: Rng) -> Floats:
         hit = noise(beat, rng) * np.exp(-np.arange(beat) / SAMPLE_RATE * rng.uniform(15, 60))
         strikes = rng.choice([0, 0.7, 2], -(-count // beat)) * mix.std()
         mix += np.outer(strikes, hit).ravel()[:count]
-    return _unit(mix)
+    return unit(mix)
 
 
 def reverberated(samples: Floats, rng: Rng) -> Floats:
@@ -83,11 +83,11 @@ def band_limited(samples: Floats, rng: Rng) -> Floats:
     """Through a telephone line or a small microphone."""
     band = rng.uniform(80, 450), rng.choice([rng.uniform(3000, 4000), rng.uniform(4000, 7500)])
     sections = signal.butter(rng.integers(2, 7), band, "bandpass", fs=SAMPLE_RATE, output="sos")
-    return _unit(signal.sosfilt(sections, samples))
+    return unit(signal.sosfilt(sections, samples))
 
 
 def mixed(samples: Floats, background: Floats, decibels_below: float) -> Floats:
-    total: Floats = _unit(samples) + _unit(background) * np.float32(10 ** (-decibels_below / 20))
+    total: Floats = unit(samples) + unit(background) * np.float32(10 ** (-decibels_below / 20))
     return total
 
 
@@ -98,9 +98,26 @@ def degraded(samples: Floats, rng: Rng) -> Floats:
     if rng.random() < 0.25:
         samples = mixed(samples, music(len(samples), rng), rng.uniform(5, 25))
     samples = mixed(samples, noise(len(samples), rng), rng.uniform(8, 40))
-    samples = _unit(equalised(samples, rng, 4, rng.uniform(-1.5, 1.5)))
+    samples = unit(equalised(samples, rng, 4, rng.uniform(-1.5, 1.5)))
     if rng.random() < 0.3:
         samples = band_limited(samples, rng)
     if rng.random() < 0.2:
         samples = np.tanh(samples * np.float32(rng.uniform(0.2, 1)))
-    return 0.05 * _unit(samples)
+    return 0.05 * unit(samples)
+
+
+def at_speed(samples: Floats, speed: float) -> Floats:
+    """Faster and higher, or slower and lower, as a smaller or larger speaker would be."""
+    changed: Floats = signal.resample_poly(samples, 40, round(40 * speed)).astype(np.float32)
+    return changed
+
+
+def by_telephone(samples: Floats, rng: Rng) -> Floats:
+    """At 8 kHz and in eight bits of mu-law, with some of the low notes lost."""
+    band = rng.uniform(100, 350), rng.uniform(3200, 3800)
+    sections = signal.butter(rng.integers(3, 7), band, "bandpass", fs=SAMPLE_RATE, output="sos")
+    narrow = signal.resample_poly(signal.sosfilt(sections, samples), 1, 2)
+    narrow *= rng.uniform(0.1, 1) / (np.abs(narrow).max() + 1e-9)
+    steps = np.round(127 * np.log1p(255 * np.abs(narrow)) / np.log(256))
+    coded = np.sign(narrow) * np.expm1(steps * np.log(256) / 127)
+    return 0.05 * unit(signal.resample_poly(coded, 2, 1)[: len(samples)])

@@ -45,7 +45,7 @@ def train_liveness(
         return train_classic(clips, seed, threads, progress, executor)
     if kind != "default":
         raise InputError(f'kind must be "default" or "classic"; got {kind!r}')
-    require_extra("train", "torch", "onnx")
+    require_extra("train", "torch")
     from avbio.training.learned import train_learned
 
     start = None if base is None else load_learned_model(base, "fine-tuning")
@@ -73,7 +73,7 @@ def train_expert(
     positive_integer(seed, "seed", least=0)
     steps = None if steps is None else positive_integer(steps, "steps")
     if trait == "voice":
-        require_extra("train", "torch", "onnx")
+        require_extra("train", "torch")
     people = [
         files
         for folder in folders

@@ -17,8 +17,8 @@ from avbio.core.files import StrPath
 from avbio.core.folders import files_by_person
 from avbio.core.parallel.executors import Executor, on_threads
 from avbio.core.progress import Progress, no_progress, reported
-from avbio.identity.embedders import TRAITS, Trait
-from avbio.identity.expert import Embed, Expert, Templates, embeddings, pooled
+from avbio.identity.embedders import TRAITS, Embed, Trait, embeddings, pooled
+from avbio.identity.expert import Expert, Templates
 from avbio.identity.samples import observe_traits, take_sample
 from avbio.stats.calibration import FEW_PEOPLE_MARGIN, Calibration, Thresholds
 
@@ -38,7 +38,7 @@ def _read_parts(trait: Trait, path: Path) -> list[Any] | str:
         sample = take_sample(observe_traits(path, [trait], threads=1), [trait])
     except AvbioError as error:
         return str(error)
-    return sample.lacks.get(trait) or sample.parts[trait]
+    return sample.plain_parts(trait)
 
 
 def read_people(
@@ -122,7 +122,7 @@ def calibrated(
     thresholds = Thresholds.fit(*map(calibration, impostor), margin=FEW_PEOPLE_MARGIN)
     lowest = min(float(np.quantile(calibration(genuine[0]), _UNLIKE_SHARE)), 0) - _UNLIKE_MARGIN
     stored = cohort.astype(np.float16).astype(np.float32)  # as its file will hold it
-    return Expert(trait, name, embed, centre, stored, calibration, thresholds, lowest)
+    return Expert(trait, name, embed, centre, stored, calibration, thresholds, lowest, lowest)
 
 
 def calibrate_expert(

@@ -11,7 +11,8 @@ from avbio.core.opencv import cv2
 from avbio.core.parallel.threads import ordered_map
 from avbio.core.progress import Progress, reported
 from avbio.faces.pose import PORTRAIT_PIXELS, warped
-from avbio.identity.expert import Expert, pooled
+from avbio.identity.embedders import pooled
+from avbio.identity.expert import Expert
 from avbio.identity.face import FaceEmbedder, face_features
 from avbio.training.experts import calibrated, require_people, trial_similarities
 

@@ -18,7 +18,7 @@ from avbio.weights.network import Network
 Outcome = TypeVar("Outcome")
 OnStep = Callable[[], object]
 
-_WARM_UP_SHARE = 0.08
+_WARM_UP_SHARE, _LARGEST_GRADIENT = 0.08, 5.0
 
 
 @contextmanager
@@ -88,3 +88,24 @@ def exported(network: nn.Module, example: Tensor) -> Network:
             dynamo=False,
         )
     return Network(file.getvalue())
+
+
+def minimise(
+    loss: Callable[[], Tensor],
+    network: nn.Module,
+    steps: int,
+    learning_rate: float,
+    weight_decay: float,
+    on_step: OnStep,
+) -> None:
+    """`loss` draws a new batch at each call."""
+    optimiser = torch.optim.AdamW(
+        network.train().parameters(), weight_decay=weight_decay, fused=True
+    )
+    for step in range(steps):
+        optimiser.param_groups[0]["lr"] = learning_rate * learning_ramp(step, steps)
+        optimiser.zero_grad()
+        loss().backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(network.parameters(), _LARGEST_GRADIENT)
+        optimiser.step()
+        on_step()

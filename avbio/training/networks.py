@@ -1,4 +1,5 @@
-"""The lip and voice encoders. No convolution pads time: padding would mark a clip's ends."""
+"""The networks that avbio trains. The lip and voice encoders pad no time: padding would mark a
+clip's ends."""
 
 import torch
 from torch import Tensor, nn
@@ -82,3 +83,52 @@ class VoiceEncoder(nn.Module):
     def forward(self, bands: Tensor) -> Tensor:
         outputs: Tensor = self.head(self.time(bands.transpose(1, 2)))
         return outputs.transpose(1, 2)
+
+
+class _SoundBlock(nn.Module):
+    """Each channel over time, then the channels together."""
+
+    def __init__(self, width: int, kernel: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Conv2d(
+                width, width, (1, kernel), padding=(0, kernel // 2), groups=width, bias=False
+            ),
+            nn.BatchNorm2d(width),
+            nn.Conv2d(width, 2 * width, 1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(2 * width, width, 1),
+        )
+
+    def forward(self, steps: Tensor) -> Tensor:
+        changes: Tensor = self.layers(steps)
+        return steps + changes
+
+
+class SoundLabeller(nn.Module):
+    """(batch, frames, MEL_BANDS) to (batch, frames / 4, outputs). It is matched with no picture,
+    so it may pad time."""
+
+    def __init__(self, channels: int, width: int, kernels: list[int], outputs: int) -> None:
+        super().__init__()
+        self.image = nn.Sequential(
+            image_layer(1, channels, 3, 2), image_layer(channels, channels, 3, 2)
+        )
+        self.time = nn.Sequential(
+            nn.Conv2d(channels * MEL_BANDS // 4, width, 1),
+            *(_SoundBlock(width, kernel) for kernel in kernels),
+            nn.BatchNorm2d(width),
+            nn.ReLU(inplace=True),
+        )
+        self.head = nn.Linear(width, outputs)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def hidden(self, bands: Tensor) -> Tensor:
+        """(batch, steps, width)"""
+        maps = self.image(bands[:, None]).permute(0, 2, 3, 1).flatten(2)
+        steps: Tensor = self.time(maps[:, None].permute(0, 3, 1, 2))
+        return steps.flatten(2).transpose(1, 2)
+
+    def forward(self, bands: Tensor) -> Tensor:
+        outputs: Tensor = self.head(self.hidden(bands))
+        return outputs

@@ -1,4 +1,4 @@
-"""An ONNX network with one input and one output, run on the caller's thread."""
+"""An ONNX network with one input, run on the caller's thread."""
 
 import os
 from functools import cache
@@ -28,8 +28,9 @@ def _runtime() -> Any:
 
 
 class Network:
-    def __init__(self, graph: bytes) -> None:
-        if _EXTERNAL_DATA_KEY in graph:
+    def __init__(self, graph: bytes, is_trusted: bool = False) -> None:
+        """`is_trusted` is for a file that is known by its digest."""
+        if not is_trusted and _EXTERNAL_DATA_KEY in graph:
             raise StoredFileError("a network in the model keeps its data in another file")
         with no_fork():
             self.graph, options = graph, _runtime().SessionOptions()
@@ -53,14 +54,16 @@ class Network:
         return Network, (self.graph,)
 
     def __call__(self, inputs: Floats) -> Floats:
-        """One float32 example, without the batch axis."""
+        """The first output for one float32 example, without the batch axis."""
+        return self.outputs(inputs)[0]
+
+    def outputs(self, inputs: Floats) -> list[Floats]:
         check_deadline()
         with no_fork():
             try:
-                outputs: Floats = self._session.run(None, {self._input: inputs[None]})[0][0]
+                return [each[0] for each in self._session.run(None, {self._input: inputs[None]})]
             except Exception as error:
                 raise StoredFileError(f"a network in the model cannot be run: {error}") from error
-        return outputs
 
     def to_array(self) -> Integers:
         return np.frombuffer(self.graph, np.uint8)

@@ -17,6 +17,7 @@ from avbio.core.files import StrPath, open_file, replacing
 
 # avbio does not compress its files. One that was packed again may grow this much, and no more.
 _UNPACKED_GROWTH, _UNPACKED_SPARE_BYTES, _MAX_UNPACKED_BYTES = 2, 1 << 24, 1 << 30
+_MOST_EMPTY_ROWS = 4096
 _DAMAGE = (
     AttributeError, zipfile.BadZipFile, zlib.error, TokenError, EOFError, LookupError,
     MemoryError, OSError, RuntimeError, SyntaxError, TypeError, ValueError,
@@ -102,7 +103,7 @@ def _unpacked(file: BinaryIO, path: str) -> dict[str, Any]:
         if any(e.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for e in entries):
             raise ValueError("it is packed in another way")
         arrays = dict(archive)
-    if any(max(each.shape, default=0) > each.nbytes for each in arrays.values()):
+    if any(max(a.shape, default=0) > a.nbytes + _MOST_EMPTY_ROWS for a in arrays.values()):
         raise ValueError("an array has many rows, but no data")
     return arrays
 

@@ -43,6 +43,7 @@ def test_phrase_prints_words(cli):
 
 def test_a_piped_file_enrols_and_a_failure_leaves_no_gallery(tmp_path):
     command = [sys.executable, "-m", "avbio", "enroll", tmp_path / "people.db", "ana", "/dev/stdin"]
+    command += ["--experts", "bundled"]
     assert subprocess.run(command, input=b"text", capture_output=True).returncode == 2
     assert not list(tmp_path.iterdir())
     assert subprocess.run(command, input=photo(10), capture_output=True).returncode == 0

@@ -130,7 +130,9 @@ def people(tmp_path_factory):
     return root
 
 
-def test_identity_trials_have_a_gallerys_verdicts_and_fit_its_thresholds(people, opened, tmp_path):
+def test_identity_trials_have_a_gallerys_verdicts_and_fit_its_thresholds(
+    people, opened, tmp_path, request
+):
     evaluation = avbio.evaluate_identity(people, twins=[("p0", "p1")], workers=1)
     assert set(opened.values()) == {1}
     systems = evaluation.summary["systems"]
@@ -149,6 +151,7 @@ def test_identity_trials_have_a_gallerys_verdicts_and_fit_its_thresholds(people,
         result = gallery.verify(trial.against, people / trial.file, require=trait)
         assert (trial.verdict, trial.reason) == (result.verdict, result.reason)
         assert trial.score == pytest.approx(result.score, abs=1e-4)
+    request.getfixturevalue("unadapted")
     fitted = avbio.Gallery(tmp_path / "people.db", thresholds=tmp_path / "out/thresholds.npz")
     (fit,) = evaluation.summary["thresholds"]
     for trial in evaluation.trials:

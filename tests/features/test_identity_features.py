@@ -1,4 +1,5 @@
 import cv2
+import kaldi_native_fbank
 import numpy as np
 import pytest
 from clips import RATE, demo_samples
@@ -7,6 +8,7 @@ from references import frames_of, gabor_kernels
 from scipy import linalg, signal
 from skimage.feature import local_binary_pattern
 
+from avbio.features.kaldi import kaldi_bands
 from avbio.features.texture import gabor_magnitudes, lbp_histograms, lbp_labels
 from avbio.features.voice import FRAMING, lpc, pitch, speech_features
 
@@ -66,3 +68,13 @@ def test_a_gabor_kernel_answers_its_own_wavelength_and_direction():
     stripes = np.tile(127 + 100 * signal.square(2 * np.pi * np.arange(64) / 8), (64, 1))
     assert gabor_magnitudes(stripes)[32, 32].argmax() == 2 * 8
     assert gabor_magnitudes(stripes.T)[32, 32].argmax() == 2 * 8 + 4
+
+
+def test_kaldis_bands_are_kaldi_native_fbanks():
+    samples, options = demo_samples()[:20_000] + 0.01, kaldi_native_fbank.FbankOptions()
+    options.frame_opts.dither, options.mel_opts.num_bins = 0, 80
+    peer = kaldi_native_fbank.OnlineFbank(options)
+    peer.accept_waveform(16_000, samples)
+    peer.input_finished()
+    expected = [peer.get_frame(index) for index in range(peer.num_frames_ready)]
+    np.testing.assert_allclose(kaldi_bands(samples), expected, atol=0.01)

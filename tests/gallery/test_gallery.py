@@ -101,7 +101,7 @@ def test_a_gallery_keeps_its_experts_when_a_release_bundles_others(tmp_path, mon
     gallery = avbio.Gallery(tmp_path / "people.db")
     gallery.enroll("ana", voice(EARLY))
     expected = gallery.verify("ana", voice(LATE), require="voice")
-    monkeypatch.setattr(experts, "bundled_bytes", None)
+    monkeypatch.setattr("avbio.identity.expert.own_expert_bytes", None)
     monkeypatch.setattr(experts, "_loaded", {})
     assert (
         avbio.Gallery(tmp_path / "people.db").verify("ana", voice(LATE), require="voice")
@@ -156,7 +156,7 @@ if name == "killed":
         rows.add_twin(bytes(9_000_000), b"")  # spills to disk
         os._exit(9)
     SqlTransaction.put_template = die
-avbio.Gallery(path).enroll(name, file)
+avbio.Gallery(path, experts="bundled").enroll(name, file)
 """
 
 

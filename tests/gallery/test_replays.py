@@ -74,9 +74,9 @@ def test_whoever_speaks_the_phrase_is_who_is_verified(gallery, monkeypatch):
     gallery.enroll("owner", video(EARLY))
     monkeypatch.setattr(Listener, "find", lambda self, samples: (2.0, 4.0))
     listener = Listener(["word"], None)
-    sample = gallery._sample(video((0, 8.5)), ("voice", "face", "liveness"), listener=listener)
-    assert 1.5 < sample.speech_seconds < len(sample.parts["voice"][0]) / RATE + 0.05 < 2.4
-    assert len({id(portrait) for portrait in sample.parts["face"]}) <= 6
+    sample = gallery._sample(video((0, 8.5)), ("voice", "face", "liveness"), {}, listener=listener)
+    assert 1.5 < sample.speech_seconds < len(sample.plain_parts("voice")[0]) / RATE + 0.05 < 2.4
+    assert len({id(portrait) for portrait in sample.plain_parts("face")}) <= 6
 
 
 def test_logins_that_race_with_one_clip_cannot_both_win(owner, tmp_path):

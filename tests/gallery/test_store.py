@@ -10,47 +10,48 @@ import pytest
 from avbio.gallery.sqlite import SqliteStore, address
 from avbio.gallery.store import StoredChallenge
 
-KEYS = [b"\0", b"Ana", b"ana", b"ana\0", b"\xff"]
+KEYS = [b"\xff", b"Ana", b"ana", b"ana\0", b"\0"]
 
 
 @pytest.fixture(params=["memory", "file"])
 def store(request, tmp_path):
     def fill(rows):
-        for key in KEYS[::-1]:
+        for key in KEYS:
             rows.put_person(key, 1)
 
     return SqliteStore(None if request.param == "memory" else tmp_path / "store", fill)
 
 
-def test_keys_are_exact_and_come_back_in_order(store):
+def test_keys_are_exact_and_come_back_in_the_order_of_enrolment(store):
     with store.reading() as rows:
         assert list(rows.people()) == KEYS
         assert rows.people([b"ana", b"absent"]) == {b"ana": 1}
         assert rows.people([]) == {}
+        assert sorted(rows.enrolled_around(b"Ana", 2)) == sorted([KEYS[0], *KEYS[2:4]])
 
 
 def test_a_later_put_replaces_a_row_and_keeps_the_others(store):
     with store.writing() as rows:
         for value in (b"old", b"new"):
-            rows.put_expert("voice", value[:1], value)
-            rows.put_template(b"ana", "voice", value)
+            rows.add_expert(value[:1], value)
+            rows.put_template(b"ana", 1, value)
             rows.put_challenge(b"ana", StoredChallenge(value.decode(), 1.5))
         rows.put_person(b"ana", 2)
     with store.reading() as rows:
-        assert (rows.expert_digest("voice"), rows.expert_file("voice")) == (b"n", b"new")
-        assert (rows.templates("voice"), rows.templates("face")) == ({b"ana": b"new"}, {})
+        assert (rows.expert_digests(), rows.expert_file(2)) == ({1: b"o", 2: b"n"}, b"new")
+        assert (rows.templates(1), rows.templates(2)) == ({b"ana": b"new"}, {})
         assert (rows.challenge(b"ana"), rows.challenge(b"Ana")) == (("new", 1.5), None)
-        assert rows.template_owners("voice") == {b"ana"}
+        assert rows.template_owners(1) == {b"ana"}
 
 
 def test_deleting_a_person_deletes_what_is_theirs_alone(store):
     with store.writing() as rows:
         for key in (b"ana", b"Ana"):
-            rows.put_template(key, "face", key)
+            rows.put_template(key, 2, key)
             rows.add_fingerprint(key, True, key)
             rows.put_challenge(key, StoredChallenge("words", 0.0))
         rows.delete_person(b"ana")
-        assert rows.templates("face") == {b"Ana": b"Ana"}
+        assert rows.templates(2) == {b"Ana": b"Ana"}
         assert (rows.fingerprints(b"ana"), rows.challenge(b"ana")) == ([], None)
         assert [each.hashes for each in rows.fingerprints(b"Ana")] == [b"Ana"]
 
@@ -78,7 +79,7 @@ def test_the_revision_follows_people_and_not_logins(store):
         rows.add_fingerprint(b"ana", False, b"")
         assert rows.revision() == revisions[0]
         for change in (
-            lambda: rows.put_template(b"ana", "face", b""),
+            lambda: rows.put_template(b"ana", 2, b""),
             lambda: rows.add_twin(b"a", b"b"),
             lambda: rows.delete_twins(b"a"),
             lambda: rows.delete_person(b"ana"),

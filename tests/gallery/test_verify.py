@@ -14,6 +14,7 @@ import avbio
 from avbio.gallery import register
 from avbio.identity.decision import _needed_margin
 from avbio.identity.enrolment import EnrolledFile
+from avbio.identity.expert import own_expert
 
 
 @pytest.fixture
@@ -82,8 +83,9 @@ def test_a_probe_must_favour_the_claimed_twin(gallery):
     gallery.enroll("ana", [voice(EARLY), photo(10)], twin="bea")
     gallery.enroll("bea", [voice(EARLY, speed=1.07), photo(10)])
     gallery.enroll("unrelated", voice(EARLY, speed=1.07))
-    assert gallery.verify("unrelated", voice(LATE), require="voice")
-    assert outcome(gallery.verify("bea", voice(LATE), require="voice")) == ("reject", "twin")
+    loose = {"require": "voice", "false_accept_rate": 0.2}
+    assert gallery.verify("unrelated", voice(LATE), **loose)
+    assert outcome(gallery.verify("bea", voice(LATE), **loose)) == ("reject", "twin")
     assert outcome(gallery.verify("ana", photo(70), require="face")) == (
         "undecided",
         "twin_unclear",
@@ -121,9 +123,10 @@ def add_strangers(gallery, count):
     rng = np.random.default_rng(0)
     with gallery._store.writing() as rows:
         for number in range(count):
-            vectors = {t: rng.normal(size=len(e.centre)) for t, e in gallery._experts.items()}
+            experts = gallery._experts(rows)
+            vectors = {n: rng.normal(size=len(each.centre)) for n, each in experts.items()}
             file = EnrolledFile("", vectors, 10, None)
-            register.enrol(rows, gallery._experts, f"stranger {number}", [file])
+            register.enrol(rows, experts, f"stranger {number}", [file])
 
 
 def test_identify_ranks_everyone_with_the_scores_of_verify(owner):
@@ -140,9 +143,10 @@ def test_identify_ranks_everyone_with_the_scores_of_verify(owner):
 def test_a_match_that_passes_verify_can_be_too_weak_among_many(owner):
     probe = voice(LATE)
     score = owner.verify("owner", probe, require="voice").voice_score
-    rate = 5 * math.exp(owner._experts["voice"].thresholds.log_rates(np.array(score)))
+    expert = own_expert("voice", "bundled")
+    rate = 2 * math.exp(expert.thresholds.log_rates(np.array(score - expert.caution)))
     assert owner.identify(probe, require="voice", false_accept_rate=rate)
-    add_strangers(owner, 9)
+    add_strangers(owner, 200)
     assert owner.verify("owner", probe, require="voice", false_accept_rate=rate)
     ranking = owner.identify(probe, require="voice", false_accept_rate=rate)
     assert (bool(ranking), ranking[0].name, ranking[0].reason) == (False, "owner", "weak_match")

@@ -116,7 +116,7 @@ def test_discriminant_axes_are_scikit_learns():
 
 @pytest.mark.parametrize("change", [{"embedder_kind": "iris"}, {"preprocessing": 2}])
 def test_an_expert_file_names_what_feeds_it(tmp_path, change):
-    avbio.Expert.load(DATA / "face-default.npz").save(tmp_path / "expert.npz")
+    avbio.Expert.load(DATA / "face-bundled.npz").save(tmp_path / "expert.npz")
     with np.load(tmp_path / "expert.npz") as arrays:
         assert (arrays["embedder_kind"], arrays["preprocessing"]) == ("gabor-nap", 1)
         np.savez(tmp_path / "later.npz", **{**arrays, **change})

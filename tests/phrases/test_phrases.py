@@ -81,11 +81,11 @@ def test_the_recogniser_does_not_hear_speech_while_the_face_is_hidden():
 
 
 @pytest.fixture(scope="module")
-def pretrained():
+def transformers():
     pytest.importorskip("transformers", reason='needs the "phrase" extra')
 
 
-@pytest.mark.usefixtures("pretrained")
+@pytest.mark.usefixtures("transformers")
 def test_the_pretrained_recogniser_hears_a_grid_sentence_and_no_other():
     clip = shared("talking/open/grid/s2/bbaf3p.mp4")
     assert avbio.check_liveness(clip, phrase="Bin blue at F 3, please!")
@@ -93,7 +93,7 @@ def test_the_pretrained_recogniser_hears_a_grid_sentence_and_no_other():
     assert avbio.check_liveness(clip, phrase=avbio.draw_phrase()).reason == "wrong_phrase"
 
 
-@pytest.mark.usefixtures("pretrained")
+@pytest.mark.usefixtures("transformers")
 def test_a_folder_without_a_model_is_named(tmp_path):
     with pytest.raises(avbio.StoredFileError, match="cannot be loaded"):
         avbio.check_liveness(DEMO, phrase="word", recogniser=tmp_path)

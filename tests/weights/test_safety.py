@@ -26,7 +26,7 @@ def test_a_graph_with_external_data_is_refused(tmp_path, monkeypatch, place):
     graph = onnx.helper.make_graph(nodes, "g", [x], [y], [secret] * (place == "initializer"))
     opsets = [onnx.helper.make_opsetid("", 13)]
     data = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
-    with np.load(DATA / "voice-default.npz") as arrays:
+    with np.load(DATA / "voice-bundled.npz") as arrays:
         np.savez("expert.npz", **{**arrays, "embedder/network": np.frombuffer(data, "u1")})
     for load in (lambda: Network(data), lambda: avbio.Expert.load("expert.npz")):
         with pytest.raises(avbio.StoredFileError, match="another file"):
