@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from avbio.evaluation.api import evaluate_identity, evaluate_liveness
     from avbio.evaluation.result import Evaluation
     from avbio.gallery.gallery import Gallery
+    from avbio.identity.answers import PhraseResult, check_phrase
     from avbio.identity.comparison import compare
     from avbio.identity.expert import Expert
     from avbio.identity.result import IdentityResult
@@ -40,12 +41,13 @@ if TYPE_CHECKING:
     from avbio.media.retiming import write_synced
     from avbio.papers.liveness import ClassicModel
     from avbio.papers.twins import PaperFace, PaperVoice, WeightedSum
-    from avbio.phrases.words import draw_phrase
+    from avbio.phrases.digits import DigitRecogniser
+    from avbio.phrases.drawing import draw_phrase
     from avbio.stats import CoInertia, CoupledHMM, GaussianMixture, IndependentHMM
     from avbio.stats.fitted import FittedThresholds
     from avbio.timeline.offset import sync_offset
     from avbio.timeline.result import SyncResult
-    from avbio.training.api import train_expert, train_liveness
+    from avbio.training.api import train_digits, train_expert, train_liveness
     from avbio.training.experts import calibrate_expert
     from avbio.weights.catalogue import download_models
 
@@ -58,6 +60,7 @@ __all__ = [
     "ConvergenceWarning",
     "CoupledHMM",
     "DeadlineError",
+    "DigitRecogniser",
     "EnrolmentError",
     "Evaluation",
     "Expert",
@@ -78,6 +81,7 @@ __all__ = [
     "NotFittedError",
     "PaperFace",
     "PaperVoice",
+    "PhraseResult",
     "Recording",
     "StoredFileError",
     "SyncResult",
@@ -88,6 +92,7 @@ __all__ = [
     "calibrate_expert",
     "check_liveness",
     "check_many",
+    "check_phrase",
     "compare",
     "download_models",
     "draw_phrase",
@@ -98,6 +103,7 @@ __all__ = [
     "metrics",
     "simd_level",
     "sync_offset",
+    "train_digits",
     "train_expert",
     "train_liveness",
     "write_synced",
@@ -124,10 +130,12 @@ _HOMES = {
     "media.retiming": ["write_synced"],
     "stats": ["CoInertia", "CoupledHMM", "GaussianMixture", "IndependentHMM"],
     "stats.fitted": ["FittedThresholds"],
-    "phrases.words": ["draw_phrase"],
+    "phrases.drawing": ["draw_phrase"],
+    "phrases.digits": ["DigitRecogniser"],
+    "identity.answers": ["PhraseResult", "check_phrase"],
     "timeline.offset": ["sync_offset"],
     "timeline.result": ["SyncResult"],
-    "training.api": ["train_expert", "train_liveness"],
+    "training.api": ["train_digits", "train_expert", "train_liveness"],
     "training.experts": ["calibrate_expert"],
 }
 

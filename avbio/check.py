@@ -6,11 +6,10 @@ from avbio.core.errors import InputError, UndecidedError
 from avbio.liveness.learned import LearnedModel
 from avbio.liveness.loading import BUNDLED, ModelChoice, load_learned_model, load_liveness_model
 from avbio.liveness.model import LivenessModel
-from avbio.liveness.phrase import with_phrase
 from avbio.liveness.result import LivenessResult
 from avbio.media import Limits, Source
 from avbio.papers.liveness import ClassicModel
-from avbio.phrases.listening import Listener, RecogniserChoice
+from avbio.phrases.listening import RecogniserChoice, listen_for
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, Thresholds, checked_rate
 from avbio.stats.fitted import ThresholdsChoice, load_thresholds
 
@@ -38,6 +37,7 @@ def check_liveness(
     *,
     audio: Source | None = None,
     phrase: str | None = None,
+    language: str | None = None,
     recogniser: RecogniserChoice = None,
     model: ModelChoice = "default",
     false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
@@ -50,8 +50,8 @@ def check_liveness(
 
     recording: a path, bytes, a binary file or a `Recording`.
     audio: a separate soundtrack, which starts when the recording does.
-    phrase: words that the speaker must say. It needs the `phrase` extra, or a `recogniser`.
-    recogniser: a model's name or folder, or a function from 16 kHz samples to text.
+    phrase: what the speaker must say, in one take. See `check_phrase` for it, `language` and
+        `recogniser`.
     false_accept_rate: the largest share of dubs that may be called "live".
     thresholds: fitted on your own recordings by `evaluate_liveness`, to replace the model's.
     threads: the most to start, or with 1 none. By default every core is used.
@@ -61,11 +61,15 @@ def check_liveness(
     fitted = fitted_thresholds(loaded, thresholds)
     if phrase is not None:
         load_learned_model(loaded, "checking a phrase")
-    listener = None if phrase is None else Listener.of(phrase, recogniser)
+    find = None if phrase is None else listen_for(phrase, recogniser, language).find
     with deadline(timeout):
         seen = observe(recording, audio, limits, threads)
         result = loaded.judge(seen, rate, fitted)
-        return result if listener is None else with_phrase(result, seen.sound, listener)
+        if find is None:
+            return result
+        from avbio.identity.answers import with_phrase  # a plain check starts sooner without it
+
+        return with_phrase(result, seen, find)
 
 
 def liveness_score(
@@ -73,6 +77,7 @@ def liveness_score(
     *,
     audio: Source | None = None,
     phrase: str | None = None,
+    language: str | None = None,
     recogniser: RecogniserChoice = None,
     model: ModelChoice = "default",
     limits: Limits | None = None,
@@ -87,6 +92,7 @@ def liveness_score(
         recording,
         audio=audio,
         phrase=phrase,
+        language=language,
         recogniser=recogniser,
         model=model,
         limits=limits,

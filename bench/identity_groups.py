@@ -74,7 +74,7 @@ def rates(people, expert, size):
         roster = Roster(enrolled, {0: templates}, np.zeros(size, bool), np.empty((0, 2), int))
         for person in order[: size + 10]:
             for probe in people[person][person in enrolled :][-2:]:
-                result_of = decide(roster, probe, {0: expert}, False, 0.01, 1)[1]
+                result_of = decide(roster, probe, {0: expert}, (), 0.01, 1)[1]
                 rows = [enrolled.index(person)] if person in enrolled else range(size)
                 outcomes[person in enrolled] += [bool(result_of(row)) for row in rows]
     refused = f"{100 - 100 * np.mean(outcomes[True]):.0f}%" if outcomes[True] else "-"

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from avbio.media import SAMPLE_RATE, Reader
-from avbio.phrases.listening import Listener, is_spoken, transcript_holds
-from avbio.phrases.spotting import ALPHABET, spot
+from avbio.phrases.listening import listen_for, transcript_holds
+from avbio.phrases.spotting import ALPHABET, is_spoken, spot
 from avbio.phrases.wav2vec import DEFAULT_RECOGNISER, ctc_recogniser
 from avbio.phrases.words import DIGITS
 
@@ -58,7 +58,7 @@ def methods(samples, transcribe):
     }
     if transcribe:
         transcript = transcribe(samples)
-        found["Whisper, transcript"] = lambda words: transcript_holds(transcript, words)
+        found["Whisper, transcript"] = lambda words: transcript_holds(transcript, " ".join(words))
     return found
 
 
@@ -91,7 +91,7 @@ if __name__ == "__main__":
     for name, speakers in passes.items():
         right, changed = 100 * np.mean([np.mean(own, axis=0) for own in speakers.values()], axis=0)
         print(f"| {name} | {len(speakers)} | {right:.1f}% | {changed:.2f}% |")
-    listener, start = Listener.of(" ".join(words), None), time.perf_counter()
+    listener, start = listen_for(" ".join(words), None), time.perf_counter()
     for _ in range(5):
         listener.find(np.resize(samples, 5 * SAMPLE_RATE))
     print(f"\nThe word check on 5 s takes {(time.perf_counter() - start) / 5:.2f} s")

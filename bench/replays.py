@@ -7,6 +7,7 @@ The check hears only the sound, so rescaling the picture changes nothing and is 
 
 import argparse
 import io
+import subprocess
 from collections import defaultdict
 from pathlib import Path
 
@@ -46,11 +47,21 @@ def trimmed(samples, rng):
     return samples[rng.integers(SAMPLE_RATE // 2) : -rng.integers(1, SAMPLE_RATE // 2)]
 
 
+def at_tempo(samples, tempo):
+    raw = "-f", "f32le", "-ar", str(SAMPLE_RATE)
+    command = "ffmpeg", "-v", "error", *raw, "-i", "-", "-af", f"atempo={tempo}", *raw, "-"
+    return np.frombuffer(subprocess.check_output(command, input=samples.tobytes()), "f4")
+
+
 REPLAYS = {
     "AAC at 24 kbit/s": lambda x, rng: encoded(x, "aac", 24_000),
     "Opus at 12 kbit/s": lambda x, rng: encoded(x, "libopus", 12_000),
     "Trimmed, then AAC": lambda x, rng: encoded(trimmed(x, rng), "aac", 32_000),
     "Louder until it clips": lambda x, rng: np.clip(2 * x / np.abs(x).max(), -1, 1),
+    "Backwards": lambda x, rng: x[::-1],
+    "Up to 20% faster or slower": lambda x, rng: acoustics.at_speed(x, rng.uniform(0.8, 1.2)),
+    "The same at its own pitch": lambda x, rng: at_tempo(x, rng.uniform(0.8, 1.2)),
+    "In noise 10 dB down": lambda x, rng: acoustics.mixed(x, acoustics.noise(len(x), rng), 10),
     "Through a simulated room": lambda x, rng: acoustics.mixed(
         acoustics.band_limited(acoustics.reverberated(x, rng), rng),
         acoustics.noise(len(x), rng),
@@ -68,7 +79,7 @@ if __name__ == "__main__":
         samples = read(path)
         prints[path] = soundprint(samples)
         for name, replay in REPLAYS.items():
-            caught[name].append(
+            caught[name, "webcam" in path.parts].append(
                 soundprint(replay(samples, rng)).repeats(prints[path].fingerprint())
             )
     for path in paths:
@@ -77,10 +88,10 @@ if __name__ == "__main__":
         others = b"".join(
             prints[p].fingerprint() for p in paths if p.parent == path.parent and p != path
         )
-        kind = (
-            "Other clips, webcam" if "webcam" in path.parts else "Fresh takes of the same sentences"
+        caught["Another recording", "webcam" in path.parts].append(prints[path].repeats(others))
+    print("| Called a replay | Webcam, 15 s | Javanese, 2 to 4 s |\n|---|---|---|")
+    for name in dict.fromkeys(name for name, _ in caught):
+        cells = (
+            f"{sum(caught[name, kind])} of {len(caught[name, kind])}" for kind in (True, False)
         )
-        caught[kind].append(prints[path].repeats(others))
-    print("| Probe | Called a replay |\n|---|---|")
-    for name, found in caught.items():
-        print(f"| {name} | {sum(found)} of {len(found)} |")
+        print(f"| {name} | {' | '.join(cells)} |")

@@ -83,10 +83,5 @@ def main(data):
         for clip, path in (clips | {"480p, 6 s": small, "1080p, 15 s": large}).items():
             calls = partial(avbio.check_liveness, path), partial(decode, path)
             row(f"`check_liveness`, {clip}", "Decoding", 1.3 if clip in clips else "-", *calls)
-        gallery = avbio.Gallery()
-        gallery.enroll("owner", ffmpeg(*source, "-ss", 7, folder / "enrol.mp4"))
-        assert gallery.verify("owner", small)  # the later ones do all the work, and are replays
-        calls = partial(gallery.verify, "owner", small), partial(avbio.check_liveness, small)
-        row("`verify`, 480p, 6 s", "`check_liveness`", 1.5, *calls)
         cold_start(small)
         long_files(large, folder)

@@ -8,6 +8,7 @@ from scipy import signal
 import avbio
 
 EARLY, LATE = (0, 4.25), (4.5, 8.5)  # seconds
+NO_PHRASE = {"require": ("voice", "face", "liveness")}  # a login as the bundled clip can give it
 
 
 def video(span, frames=None, samples=None):

@@ -49,6 +49,7 @@ def use_gallery(path):
         opened.people(),
         opened.identify(voice(LATE), require="voice")[:],
         opened.verify("ana", video(LATE)),
+        opened.audit(),
     )
 
 
@@ -130,8 +131,7 @@ def test_a_corrupt_gallery(tmp_path):
     people = avbio.Gallery(path)  # it keeps the experts loaded
     people.enroll("ana", video(EARLY), twin="bea")
     people.enroll("bea", voice(EARLY, 1.3))
-    with closing(sqlite3.connect(path)) as connection, connection:
-        connection.execute("INSERT INTO challenges VALUES (CAST('bea' AS BLOB), 'one two', 0)")
+    people.challenge("ana")
     data = path.read_bytes()
     # The experts fill the middle of the file, and the tables its ends.
     places = np.flatnonzero(np.frombuffer(data, "u1"))

@@ -13,6 +13,7 @@ from clips import DEMO, FPS, RATE, SPEAKER_LEFT, demo_frames, demo_samples, enco
 from people import EARLY, LATE, photo, voice
 
 import avbio
+from avbio.identity.result import Ranking
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,16 +35,17 @@ def wav(span, speed=1.0):
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory):
     files = {
-        **dict.fromkeys(["selfie.mp4", "take.mov", "signup.mp4"], DEMO.read_bytes()),
-        **{"ana.mp4": cut(*EARLY), "login.mp4": cut(*LATE)},
+        **dict.fromkeys(["selfie.mp4", "take.mov"], DEMO.read_bytes()),
+        **{"ana.mp4": cut(*EARLY), "signup.mp4": cut(*EARLY), "login.mp4": cut(*LATE)},
         **{"ana.wav": wav(EARLY), "bea.wav": wav(EARLY, 1.3)},
-        **dict.fromkeys(["call.wav", "probe.wav"], wav(LATE)),
+        **dict.fromkeys(["call.wav", "probe.wav", "answer.wav"], wav(LATE)),
         **{
             f"{name}.jpg": photo(10 * n, suffix=".jpg")
-            for n, name in enumerate(["ana", 1, 2, "probe"])
+            for n, name in enumerate(["ana", 1, 2, "probe", "id-card"])
         },
         **{f"clips/{p}/{n}.mp4": cut(4 * n, 4 * n + 4) for p in ("ana", "bea") for n in (0, 1)},
         **{f"recordings/{p}/{n}.mp4": cut(n, n + 3) for p in "ab" for n in (0, 2, 4, 5)},
+        "words.tsv": b"file\twords\nana.wav\t0 1 2 3 4 5 6 7 8 9\n",
         "twins.csv": b"person,twin\n0,1\n",
         "list.csv": blocks(ROOT / "docs/evaluation.md", "csv")[0].encode(),
     }
@@ -60,15 +62,16 @@ def samples(tmp_path_factory):
 
 @pytest.fixture
 def workshop(page, samples, tmp_path, monkeypatch):
-    """The samples' folder, with short training and a recogniser that needs no download."""
+    """The samples' folder, with short training. The bundled clip says no digits, so every phrase
+    counts as heard from its start to its end."""
     if page.name == "training.md" and not importlib.util.find_spec("torch"):
         pytest.skip('needs the "train" extra')
     monkeypatch.chdir(shutil.copytree(samples, tmp_path / "samples"))
-    monkeypatch.setattr("avbio.phrases.listening.ctc_recogniser", lambda name: lambda _: "words")
+    monkeypatch.setattr("avbio.phrases.listening.spot_digits", lambda p, _: (0, 0, len(p) - 1))
     if page.name == "training.md":
         monkeypatch.setattr("avbio.training.learned._LEAST_FILMED_SECONDS", 12)
         monkeypatch.setattr("avbio.training.learned._LEAST_ROUNDS", 10)
-    for name in ("train_liveness", "train_expert"):
+    for name in ("train_liveness", "train_expert", "train_digits"):
         monkeypatch.setattr(avbio, name, partial(briefly, getattr(avbio, name)))
 
 
@@ -76,32 +79,44 @@ def briefly(train, *arguments, **options):
     return train(*arguments, **options | {"steps": 1})
 
 
+def verdicts(values):
+    for value in values:
+        yield from verdicts(value[:1]) if isinstance(value, Ranking) else ()
+        yield from [value.verdict] if hasattr(value, "verdict") else ()
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_the_python_examples_run(page, workshop):
+def test_the_python_examples_run_and_give_the_right_verdicts(page, workshop, capfd):
     names = {
         "my_function": lambda portrait: cv2.resize(portrait, (8, 8)).ravel(),
         "other_peoples_photos": [sorted(Path(f"people/{n}").iterdir()) for n in range(4)],
         "other_face_scores": [-3, -1],
         "other_voice_scores": [-1, 1],
     }
-    given = set(names)
+    given, found = set(names), set()
     for code in blocks(page, "python"):
         exec(code, names)
+        found |= set(verdicts(names.values()))
     assert set(names) - given > {"avbio", "__builtins__"}
+    assert found <= ({"undecided"} if page.name == "limits.md" else {"live", "accept"})
+    assert capfd.readouterr().out.count("Welcome") == "".join(blocks(page, "python")).count(
+        "Welcome"
+    )
 
 
 def commands(page):
     lines = (line for block in blocks(page, "sh") for line in block.splitlines())
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("avbio ")]
+    found = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("avbio ")]
+    return [each for each in found if not {"download", "--upgrade"} & set(each)]  # they need a hub
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda p: p.name)
-def test_the_commands_run(page, workshop, cli):
-    if page.name == "replays.md":
-        cli("enroll", "people.db", "ana", "ana.mp4")
+def test_the_commands_run_and_pass(page, workshop, cli):
     for command in commands(page):
         ran = cli(*command)
-        assert ran.code in (0, 1), (command, ran.err)
+        # A model of one training step can tell nothing.
+        expected = (0, 1) if "mine.npz" in command and "check" in command else (0,)
+        assert ran.code in expected, (command, ran.out, ran.err)
         assert ran.out
 
 

@@ -26,7 +26,7 @@ from avbio.core.progress import Progress, no_progress
 from avbio.liveness.loading import ModelChoice, load_learned_model
 from avbio.media import Limits, Source
 from avbio.media.recording import checked_limits
-from avbio.phrases.listening import Listener, RecogniserChoice
+from avbio.phrases.listening import RecogniserChoice, listen_for
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
 from avbio.stats.fitted import FittedThresholds, ThresholdsChoice, load_thresholds
 
@@ -40,6 +40,7 @@ class Job:
     model: ModelChoice
     audio: Source | None
     phrase: str | None
+    language: str | None
     recogniser: RecogniserChoice
     rate: float
     thresholds: FittedThresholds
@@ -53,6 +54,7 @@ class Job:
         model: ModelChoice,
         audio: Source | None,
         phrase: str | None,
+        language: str | None,
         recogniser: RecogniserChoice,
         false_accept_rate: float,
         thresholds: ThresholdsChoice,
@@ -65,7 +67,7 @@ class Job:
             fitted_thresholds(load_model(model), fitted)
         if phrase is not None:
             load_learned_model(model, "checking a phrase")
-            Listener.of(phrase, recogniser)
+            listen_for(phrase, recogniser, language)
         dub = None if audio is None else portable_source(audio)
         if isinstance(dub, str) and not can_move(dub):
             dub = contents(dub)
@@ -73,6 +75,7 @@ class Job:
             model,
             dub,
             phrase,
+            language,
             recogniser,
             checked_rate(false_accept_rate),
             fitted,
@@ -84,6 +87,7 @@ class Job:
         fitted = [curve.scores.tolist() for curve in self.thresholds.curves.values()]
         model = load_model(self.model).name
         hearing = getattr(self.recogniser, "__qualname__", None) or str(self.recogniser)
+        hearing += self.language or ""
         return hashed(model, f"{state_of(self.audio)}-0", self.phrase, hearing, self.rate, fitted)
 
     def __call__(self, item: Item) -> Checked:
@@ -92,6 +96,7 @@ class Job:
                 item.source,
                 audio=self.audio,
                 phrase=self.phrase,
+                language=self.language,
                 recogniser=self.recogniser,
                 model=self.model,
                 false_accept_rate=self.rate,
@@ -157,6 +162,7 @@ def check_many(
     recordings: Source | Iterable[Source],
     *,
     phrase: str | None = None,
+    language: str | None = None,
     recogniser: RecogniserChoice = None,
     model: ModelChoice = "default",
     false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
@@ -182,7 +188,9 @@ def check_many(
     executor: a `concurrent.futures` executor or a Dask client, to use instead.
     progress: called with a stage's name, the recordings done, and the recordings in all.
     """
-    job = Job.of(model, None, phrase, recogniser, false_accept_rate, thresholds, limits, timeout)
+    job = Job.of(
+        model, None, phrase, language, recogniser, false_accept_rate, thresholds, limits, timeout
+    )
     items = batch_items(recordings)
     with journal(output, resume, overwrite) as written:
         each = check_each(items, job, written, workers, executor, progress)

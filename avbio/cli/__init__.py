@@ -13,10 +13,11 @@ from avbio.cli.printing import Exit, report_error
 
 # Each command's module is imported only when it is run.
 _COMMANDS = {
-    "liveness": ("demo", "check", "explain", "phrase", "sync"),
-    "identity": ("enroll", "challenge", "verify", "identify", "compare", "gallery", "models"),
+    "liveness": ("demo", "check", "explain", "phrase", "check-phrase", "sync"),
+    "identity": ("enroll", "challenge", "verify", "identify", "compare"),
+    "upkeep": ("gallery", "audit", "models"),
     "evaluation": ("evaluate",),
-    "training": ("train", "train-expert"),
+    "training": ("train", "train-expert", "train-digits"),
 }
 _MODULE_OF = {name: module for module, names in _COMMANDS.items() for name in names}
 

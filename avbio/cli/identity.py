@@ -1,8 +1,8 @@
-"""The enroll, challenge, verify, identify, compare, gallery and models commands."""
+"""The enroll, challenge, verify, identify and compare commands."""
 
 import json
 import sys
-from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,15 @@ import avbio
 from avbio.cli import options
 from avbio.cli.printing import EXIT_OF, Exit, printable, progress_bars
 from avbio.core.progress import Progress
-from avbio.gallery.gallery import EVERYTHING, start_gallery
-from avbio.weights.pretrained import FOLDER_VARIABLE
+from avbio.gallery.gallery import start_gallery
+from avbio.gallery.requirements import EVERYTHING, WITHOUT_PHRASE
+from avbio.gallery.signup import Enrolment
+from avbio.media import some_sources
+
+_REQUIRE_HELP = "The traits that must all pass, with commas."
 
 
 def _probing(command: Any) -> Any:
-    require = options.require(",".join(EVERYTHING), "The traits that must all pass, with commas.")
     for add in (
         options.as_json,
         options.timeout,
@@ -26,7 +29,6 @@ def _probing(command: Any) -> Any:
         options.thresholds,
         options.rate,
         options.audio,
-        require,
         click.argument("file"),
     ):
         command = add(command)
@@ -36,10 +38,10 @@ def _probing(command: Any) -> Any:
 def _opened(path: Path, settings: dict[str, Any]) -> avbio.Gallery:
     """Takes the gallery's own settings out of `settings`, and leaves those of the call."""
     names = {"model", "thresholds", "limits", "recogniser"} & set(settings)
-    return _existing(path, **{name: settings.pop(name) for name in names})
+    return existing(path, **{name: settings.pop(name) for name in names})
 
 
-def _existing(path: Path, **settings: Any) -> avbio.Gallery:
+def existing(path: Path, **settings: Any) -> avbio.Gallery:
     """A mistyped path must not become a new, empty gallery."""
     if not path.exists():
         raise avbio.MissingFileError(f"{path}: no such gallery; `avbio enroll` makes one")
@@ -64,18 +66,26 @@ def _show(result: avbio.IdentityResult, as_json: bool) -> None:
 @click.argument("files", metavar="FILE...", nargs=-1)
 @click.option("--twin", help="The name of an identical twin.")
 @options.flag("--add", help="Add to someone who is enrolled.")
+@options.challenge
+@click.option("--id-photo", metavar="FILE", help="A photo that must show the same face.")
+@options.flag("--unique", help="Refuse someone who is enrolled under another name.")
 @options.experts
+@options.recogniser
 @options.limits
 def enroll(
     path: Path, name: str, files: tuple[str, ...], twin: str | None, add: bool, **settings: Any
 ) -> None:
     """Enrol a person from videos, voice recordings and photos. The gallery is made if need be."""
+    checks = {each: settings.pop(each) for each in ("challenge", "id_photo", "unique")}
+    if add and any(checks.values()):
+        raise avbio.InputError("--challenge, --id-photo and --unique do not go with --add")
     if add:
-        _existing(path, **settings).add(name, files, twin=twin)
-    elif path.exists():
-        _existing(path, **settings).enroll(name, files, twin=twin)
+        existing(path, **settings).add(name, files, twin=twin)
+    elif path.exists() or checks["challenge"] is not None:
+        existing(path, **settings).enroll(name, files, twin=twin, **checks)
     else:
-        start_gallery(path, name, files, twin, progress=_download_bars(), **settings)
+        request = Enrolment(name, some_sources(files), twin, id_photo=checks["id_photo"])
+        start_gallery(path, request, progress=_download_bars(), **settings)
     print(f"{'Updated' if add else 'Enrolled'} {printable(name)}")
 
 
@@ -83,16 +93,27 @@ def enroll(
 @click.argument("path", metavar="GALLERY", type=options.PATH)
 @click.argument("name")
 @click.option("--expires-in", default=120.0, help="Seconds.")
+@options.language
+@options.vocabulary
 @options.recogniser
-def challenge(path: Path, name: str, expires_in: float, recogniser: str | None) -> None:
-    """Print the words that this person's next login must speak. Every later login needs some."""
-    print(_existing(path, recogniser=recogniser).challenge(name, expires_in))
+@options.flag("--new", help="Make the gallery if there is none, for a first sign-up.")
+@options.experts
+@options.flag("--json", "as_json", help="Print the phrase with its ID.")
+def challenge(
+    path: Path, new: bool, as_json: bool, recogniser: str | None, experts: Any, **settings: Any
+) -> None:
+    """Print what a login, or a new name's sign-up, must say. Every later login needs a phrase."""
+    opening = partial(avbio.Gallery, progress=_download_bars()) if new else existing
+    phrase = opening(path, recogniser=recogniser, experts=experts).challenge(**settings)
+    print(json.dumps({"phrase": phrase, "id": phrase.id}) if as_json else phrase)
 
 
 @click.command()
 @click.argument("path", metavar="GALLERY", type=options.PATH)
 @click.argument("name")
 @_probing
+@options.require(",".join(EVERYTHING), _REQUIRE_HELP)
+@options.challenge
 @options.recogniser
 def verify(path: Path, name: str, file: str, as_json: bool, **settings: Any) -> None:
     """Check that a recording is of the named person.
@@ -107,6 +128,7 @@ def verify(path: Path, name: str, file: str, as_json: bool, **settings: Any) -> 
 @click.command()
 @click.argument("path", metavar="GALLERY", type=options.PATH)
 @_probing
+@options.require(",".join(WITHOUT_PHRASE), _REQUIRE_HELP)
 @click.option("--top", type=click.IntRange(1), default=5, help="How many people to print.")
 def identify(path: Path, file: str, top: int, as_json: bool, **settings: Any) -> None:
     """Find who a recording is of, best first. The exit code is that of verify for the best."""
@@ -116,32 +138,6 @@ def identify(path: Path, file: str, top: int, as_json: bool, **settings: Any) ->
     if not len(ranking) and not as_json:
         print("Nobody is enrolled.")
     sys.exit(EXIT_OF[ranking[0].verdict] if len(ranking) else Exit.REFUSED)
-
-
-@click.command()
-@click.argument("path", metavar="GALLERY", type=options.PATH)
-@click.option("--remove", metavar="NAME", help="Erase this person.")
-@click.option("--forget-twins", metavar="NAME", help="Withdraw this person's twins.")
-@options.flag("--upgrade", help="Add the pretrained experts.")
-@options.as_json
-def gallery(
-    path: Path, remove: str | None, forget_twins: str | None, upgrade: bool, as_json: bool
-) -> None:
-    """List the people in a gallery, remove one, or upgrade its experts."""
-    if upgrade:
-        _existing(path).upgrade()
-    if forget_twins is not None:
-        _existing(path).forget_twins(forget_twins)
-    if remove is not None:
-        _existing(path).remove(remove)
-        print(json.dumps({"removed": remove}) if as_json else f"Removed {printable(remove)}")
-        return
-    for person in _existing(path).people():
-        twins = "".join(f"; twin of {twin or 'someone removed'}" for twin in person.twins)
-        traits, outdated = " and ".join(person.traits), " and ".join(person.outdated)
-        line = f"{person.name}: {traits} from {person.recordings} file(s){twins}"
-        line += f"; {outdated} not yet upgraded" if outdated else ""
-        print(json.dumps(asdict(person)) if as_json else printable(line))
 
 
 @click.command()
@@ -161,18 +157,3 @@ def compare(as_json: bool, **settings: Any) -> None:
     result = avbio.compare(progress=_download_bars(), **settings)
     _show(result, as_json)
     sys.exit(EXIT_OF[result.verdict])
-
-
-@click.group()
-def models() -> None:
-    """The pretrained networks."""
-
-
-@models.command()
-@click.argument("folder", type=options.PATH, required=False, envvar=FOLDER_VARIABLE)
-def download(folder: Path | None) -> None:
-    """Fetch and check them now. With a FOLDER, or AVBIO_MODELS, also copy them there."""
-    with progress_bars() as progress:
-        avbio.download_models(folder, progress=progress)
-    where = f"{folder}; set {FOLDER_VARIABLE} to it" if folder else "Hugging Face's cache"
-    print(f"The networks are in {printable(where)}")

@@ -1,4 +1,4 @@
-"""The check, explain, phrase, sync and demo commands."""
+"""The check, explain, phrase, check-phrase, sync and demo commands."""
 
 import json
 import sys
@@ -58,6 +58,7 @@ def _chosen_model(model: str, test: int | None) -> ModelChoice:
 @click.argument("files", metavar="FILE_OR_FOLDER...", nargs=-1, required=True)
 @options.audio
 @click.option("--phrase", help="Words that must be spoken.")
+@options.language
 @options.recogniser
 @options.model
 @click.option("--test", type=int, help="With a classic model: the paper's test, 1 to 4.")
@@ -185,10 +186,26 @@ def sync(
 
 
 @click.command()
-@click.option("--words", default=5, help="How many.")
-def phrase(words: int) -> None:
+@click.option("--words", "n_words", type=int, help="How many; by default 8 digits or 5 words.")
+@options.vocabulary
+def phrase(**settings: Any) -> None:
     """Print a random phrase, for `avbio check --phrase`."""
-    print(avbio.draw_phrase(words))
+    print(avbio.draw_phrase(**settings))
+
+
+@click.command("check-phrase")
+@click.argument("recording", metavar="FILE")
+@click.argument("phrase")
+@options.language
+@options.recogniser
+@options.limits
+@options.timeout
+@options.as_json
+def check_phrase(as_json: bool, **settings: Any) -> None:
+    """Check the words alone. Exit codes: 0 spoken, 1 not spoken, 2 error, 3 undecided."""
+    result = avbio.check_phrase(**settings)
+    print(json.dumps(result.to_dict()) if as_json else f"{result.verdict}. {result.message}")
+    sys.exit(EXIT_OF[result.verdict])
 
 
 @click.command()

@@ -29,6 +29,12 @@ def _limits(_: object, __: object, changes: tuple[str, ...]) -> "avbio.Limits":
         raise click.BadParameter(f"give one of {names}, then = and a positive number") from None
 
 
+def _words(_: object, __: object, text: str | None) -> list[str] | str | None:
+    if text is None or text.lower() == "english":
+        return text and "english"
+    return text.replace(",", " ").split()
+
+
 def require(default: str | None, help: str) -> Callable[[Any], Any]:
     def names(_: object, __: object, text: str | None) -> list[str] | None:
         return None if text is None else text.lower().replace(",", " ").split()
@@ -40,7 +46,15 @@ as_json = flag("--json", "as_json", help="Print one JSON object a line.")
 overwrite = flag("--overwrite", help="Replace the output if it exists.")
 audio = click.option("--audio", metavar="FILE", help="A separate soundtrack.")
 model = click.option("--model", default="default", help='"default", "classic" or a model file.')
-recogniser = click.option("--recogniser", help="A speech model's name or folder, for phrases.")
+recogniser = click.option("--recogniser", help="For phrases: a speech model's name or path.")
+language = click.option("--language", help="The code of the phrase's language, such as es.")
+vocabulary = click.option(
+    "--vocabulary",
+    "words",
+    callback=_words,
+    help='Draw from these words, with commas, or from "english" ones, in place of digits.',
+)
+challenge = click.option("--challenge", metavar="ID", help="By default the name's newest.")
 experts = click.option(
     "--experts",
     type=click.Choice(["pretrained", "bundled"]),

@@ -1,4 +1,4 @@
-"""The train and train-expert commands."""
+"""The train, train-expert and train-digits commands."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,7 +18,7 @@ def _training(command: Any) -> Any:
     output = click.option(
         "--output", "-o", type=options.PATH, required=True, help="The model file to write."
     )
-    for add in (options.overwrite, options.scheduler, options.threads, options.seed, steps, output):
+    for add in (options.overwrite, options.threads, options.seed, steps, output):
         command = add(command)
     return command
 
@@ -27,12 +27,13 @@ def _run(
     recipe: Callable[..., Any],
     output: Path,
     overwrite: bool,
-    scheduler: str | None,
+    scheduler: str | None = None,
     **settings: Any,
 ) -> None:
     check_output(output, overwrite)
     with options.cluster(scheduler) as executor, progress_bars() as progress:
-        recipe(executor=executor, progress=progress, **settings).save(output)
+        settings |= {} if executor is None else {"executor": executor}
+        recipe(progress=progress, **settings).save(output)
     print(f"Wrote {printable(output)}")
 
 
@@ -42,6 +43,7 @@ def _run(
     "--kind", type=click.Choice(["default", "classic"]), default="default", help="The recipe."
 )
 @click.option("--base", help='Fine-tune "default" or a model file.')
+@options.scheduler
 @_training
 def train(**settings: Any) -> None:
     """Train a liveness model on genuine clips, in a sub-folder for each speaker."""
@@ -51,7 +53,18 @@ def train(**settings: Any) -> None:
 @click.command("train-expert")
 @click.argument("trait", type=click.Choice(["voice", "face"]))
 @click.argument("folders", nargs=-1, required=True)
+@options.scheduler
 @_training
 def train_expert(trait: Any, folders: tuple[str, ...], **settings: Any) -> None:
     """Train avbio's voice or face expert on folders that have a sub-folder for each person."""
     _run(partial(avbio.train_expert, trait, *folders), **settings)
+
+
+@click.command("train-digits")
+@click.argument("table")
+@click.option("--language", default="en", help="Its code.")
+@click.option("--digits", help="Their ten names, from 0 to 9, if avbio does not know them.")
+@_training
+def train_digits(**settings: Any) -> None:
+    """Train the recogniser of digit phrases on a table with the columns file and words."""
+    _run(avbio.train_digits, **settings)

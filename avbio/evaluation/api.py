@@ -20,7 +20,7 @@ from avbio.evaluation.result import Evaluation
 from avbio.evaluation.sheets import folded
 from avbio.evaluation.summary import breakdown, figures_of
 from avbio.evaluation.trials import Trial, TrialSet, two_groups
-from avbio.gallery.gallery import required
+from avbio.gallery.requirements import WITHOUT_PHRASE, required
 from avbio.identity import expert as defaults
 from avbio.identity.expert import Expert, ExpertSet, checked_set
 from avbio.liveness.loading import ModelChoice
@@ -211,7 +211,7 @@ def evaluate_identity(
     systems = {name: _system(choice, others) for name, choice in _named(models).items()}
     for expert in (each for system in systems.values() for each in system.experts().values()):
         expert.prepare(progress)
-    traits = None if require is None else required(require)
+    traits = None if require is None else required(require, WITHOUT_PHRASE)
     reading, enrols = (
         identity.Reading(systems, traits, rate, checked_limits(limits)),
         identity.enrolment_entries(entries),

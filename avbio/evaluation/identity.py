@@ -13,8 +13,8 @@ from avbio.evaluation.lists import ListedFile
 from avbio.evaluation.trials import Trial
 from avbio.gallery import register
 from avbio.gallery.experts import Choice
-from avbio.gallery.gallery import EVERYTHING
 from avbio.gallery.names import key_of
+from avbio.gallery.requirements import WITHOUT_PHRASE
 from avbio.gallery.sqlite import SqliteStore
 from avbio.identity.decision import decide
 from avbio.identity.embedders import TRAITS
@@ -77,7 +77,7 @@ class Reading:
 
     def __call__(self, task: tuple[ListedFile, bool]) -> Embedded:
         entry, enrols = task
-        traits = EVERYTHING if enrols else self.require or EVERYTHING
+        traits = WITHOUT_PHRASE if enrols else self.require or WITHOUT_PHRASE
         systems = {name: of_traits(each.experts(), traits) for name, each in self.systems.items()}
         experts = [expert for own in systems.values() for expert in own.values()]
         try:
@@ -119,9 +119,9 @@ def enrolled_roster(
 
 def _required(probe: Probe, require: Collection[str] | None) -> tuple[str, ...]:
     if require:
-        return tuple(trait for trait in EVERYTHING if trait in require)
+        return tuple(trait for trait in WITHOUT_PHRASE if trait in require)
     lacks = set(probe.lacks.values())
-    return next((own for lack, own in _KINDS_OF_FILE.items() if lack in lacks), EVERYTHING)
+    return next((own for lack, own in _KINDS_OF_FILE.items() if lack in lacks), WITHOUT_PHRASE)
 
 
 def identity_trials(
@@ -159,7 +159,7 @@ def identity_trials(
             continue
         used = of_traits(experts, traits)
         probe = embedded.probes[name]
-        _, result_of = decide(roster, probe, used, "liveness" in traits, reading.rate, 1)
+        _, result_of = decide(roster, probe, used, traits, reading.rate, 1)
         family = [rows[b] for a, b in [(owner, owner), *twins] if a == owner and b in rows]
         # A claim on someone who lacks the trait always fails, and would flatter the rates.
         able = np.all([roster.holds(number) for number in used], axis=0)

@@ -49,7 +49,7 @@ class ListedFile:
     columns: Mapping[str, str] = field(default_factory=dict)
 
 
-def _path(row: Row, column: str, base: Path) -> Path:
+def listed_path(row: Row, column: str, base: Path) -> Path:
     """Lists travel between systems, which differ in their slashes and in how they spell accents."""
     text = row.needed(column)
     slashed = text.replace("\\", "/")
@@ -90,8 +90,8 @@ def _from_list(path: StrPath, required: tuple[str, ...]) -> list[ListedFile]:
             for name, value in row.cells.items()
             if name not in ("file", "audio")
         }
-        file, is_liveness = _path(row, "file", base), "label" in required
-        audio = _path(row, "audio", base) if is_liveness and row.cells.get("audio") else None
+        file, is_liveness = listed_path(row, "file", base), "label" in required
+        audio = listed_path(row, "audio", base) if is_liveness and row.cells.get("audio") else None
         if "person" in row.cells:
             row.needed("person")
         name = row.cells["file"].replace("\\", "/")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from avbio.core.arrays import Flags, Floats, Image, Integers, unit_rows
 from avbio.faces.colour import ColourCrop
@@ -18,6 +19,7 @@ _LONGEST_GAP_SECONDS = 0.25
 # from that moment a few times as much as frames so far apart usually do.
 _USUAL_FRAMES_APART, _UNUSUAL, _NEGLIGIBLE_UNLIKENESS = 7, 4, 0.03
 _MOST_ZOOM = 3  # across a cut
+_JUMP_SECONDS, _LEAST_JUMP = 0.28, 0.015  # each way; in face widths
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +38,14 @@ class FaceTrack:
     boxes: Floats  # (n, 4) left, top, width, height, in pixels of the upright picture
     crops: Image  # (n, 60, 60) steadied lower face
     portraits: Sequence[Portrait] = ()  # about two a second
+    breaks: Floats = field(default_factory=lambda: np.empty(0))  # when it was lost and found again
 
     def retimed(self, clock: Callable[[Floats], Floats]) -> "FaceTrack":
         seconds = clock(np.array([each.seconds for each in self.portraits])).tolist()
         portraits = [replace(p, seconds=s) for p, s in zip(self.portraits, seconds, strict=True)]
-        return replace(self, times=clock(self.times), portraits=portraits)
+        return replace(
+            self, times=clock(self.times), portraits=portraits, breaks=clock(self.breaks)
+        )
 
     def visible(self, times: Floats) -> Flags:
         """Whether the face is in sight at each time."""
@@ -50,6 +55,18 @@ class FaceTrack:
         inside = (times >= self.times[0] - slack) & (times <= self.times[-1] + slack)
         seen: Flags = inside & (self.times[after] - self.times[before] <= _LONGEST_GAP_SECONDS)
         return seen
+
+    def jumps(self) -> Floats:
+        """The times at which the face moves far more than just before or after, as at a cut."""
+        if len(self.times) < 3:
+            return np.empty(0)
+        centres = self.boxes[:, :2] + self.boxes[:, 2:] / 2
+        moves = np.linalg.norm(np.diff(centres, axis=0), axis=1) / self.boxes[1:, 2]
+        reach = max(round(_JUMP_SECONDS / np.diff(self.times).mean()), 2)
+        around = sliding_window_view(np.pad(moves, reach), 2 * reach + 1)
+        usual = np.delete(around, reach, axis=1).max(axis=1)
+        times: Floats = self.times[1:][moves > 2 * usual + _LEAST_JUMP]
+        return times
 
     def portraits_at(self, times: Floats, count: int) -> list[Portrait]:
         """Portraits that stand for `count` evenly chosen ones of `times`; none if most cannot.
@@ -141,6 +158,7 @@ def link(runs: list[Run]) -> list[FaceTrack]:
             np.array([pose.box for run in track for pose in run.poses], np.float32),
             _joined_crops(track),
             [run.coloured(portrait) for run in track for portrait in run.portraits],
+            np.array([run.times[0] for run in track[1:]]),
         )
         for track in tracks
     ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from avbio.core.errors import EnrolmentError, InputError, UnknownPersonError
-from avbio.gallery import logins, templates
+from avbio.gallery import reuse, templates
 from avbio.gallery.names import erased, key_of, name_of, twin_name
 from avbio.gallery.store import Key, Transaction
 from avbio.identity import enrolment
@@ -89,7 +89,7 @@ def enrol(
     for number in newest({number: experts[number] for number in vectors}):
         rows.put_template(key, number, templates.packed(experts[number], vectors[number]))
     for fingerprint in (file.fingerprint for file in files if file.fingerprint is not None):
-        logins.remember(rows, key, fingerprint, is_enrolment=True)
+        reuse.remember(rows, key, fingerprint, is_enrolment=True)
     siblings = rows.twins([erased(key)])
     rows.delete_twins(erased(key))
     for sibling, _ in siblings:

@@ -38,7 +38,29 @@ CREATE TABLE templates (
 INSERT INTO templates
     SELECT name, old_experts.rowid, numbers FROM old_templates JOIN old_experts USING (trait);
 DROP TABLE old_templates;
-DROP TABLE old_experts
+DROP TABLE old_experts;
+
+CREATE TABLE guards (
+    name BLOB PRIMARY KEY REFERENCES people ON DELETE CASCADE, needs_phrase INTEGER NOT NULL,
+    strikes INTEGER NOT NULL, struck REAL NOT NULL, phrases_drawn INTEGER NOT NULL
+);
+INSERT INTO guards SELECT name, 1, 0, 0, 0 FROM challenges;
+ALTER TABLE challenges RENAME TO old_challenges;
+CREATE TABLE challenges (
+    number INTEGER PRIMARY KEY, name BLOB NOT NULL, id TEXT NOT NULL, phrase TEXT, language TEXT,
+    issued REAL NOT NULL, expires REAL NOT NULL, host TEXT NOT NULL, host_seconds REAL NOT NULL
+);
+INSERT INTO challenges SELECT
+    NULL, name, hex(randomblob(16)), phrase, NULL, strftime('%s', 'now'), expires, '', 0
+    FROM old_challenges;
+DROP TABLE old_challenges;
+CREATE INDEX challenges_by_name ON challenges (name);
+CREATE INDEX challenges_by_expiry ON challenges (expires);
+
+CREATE TABLE audit (number INTEGER PRIMARY KEY, time REAL NOT NULL, name BLOB, entry TEXT NOT NULL);
+CREATE INDEX audit_by_name ON audit (name);
+CREATE INDEX audit_by_time ON audit (time);
+CREATE TABLE settings (name TEXT PRIMARY KEY, value REAL NOT NULL)
 """
 
 STEPS = [step.split(";") for step in (_FORMAT_1, _FORMAT_2)]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from avbio.core.errors import StoredFileError
-from avbio.gallery.store import Key, StoredChallenge, StoredFingerprint
+from avbio.gallery.store import Guard, Key, StoredChallenge, StoredEntry, StoredFingerprint
 
 
 def _among(column: str, keys: Collection[Key] | None) -> str:
@@ -59,6 +59,8 @@ class SqlTransaction:
         self._revise("UPDATE people SET recordings = ? WHERE name = ?", recordings, key)
 
     def delete_person(self, key: Key) -> None:
+        for table in ("audit", "challenges"):  # which also have names that are not enrolled
+            self._write(f"DELETE FROM {table} WHERE name = ?", key)
         self._revise("DELETE FROM people WHERE name = ?", key)
 
     def templates(self, expert: int, keys: Collection[Key] | None = None) -> dict[Key, bytes]:
@@ -94,10 +96,48 @@ class SqlTransaction:
     def delete_fingerprint(self, number: int) -> None:
         self._write("DELETE FROM fingerprints WHERE id = ?", number)
 
-    def challenge(self, key: Key) -> StoredChallenge | None:
-        query = "SELECT phrase, expires FROM challenges WHERE name = ?"
-        rows = self._rows(query, [key], str | None, float)
-        return StoredChallenge(*rows[0]) if rows else None
+    def challenges(self, key: Key) -> list[StoredChallenge]:
+        query = f"SELECT {', '.join(StoredChallenge._fields)} FROM challenges WHERE name = ?"
+        types = str, str | None, str | None, float, float, str, float
+        rows = self._rows(f"{query} ORDER BY number", [key], *types)
+        return [StoredChallenge(*row) for row in rows]
 
-    def put_challenge(self, key: Key, challenge: StoredChallenge) -> None:
-        self._write("INSERT OR REPLACE INTO challenges VALUES (?, ?, ?)", key, *challenge)
+    def add_challenge(self, key: Key, challenge: StoredChallenge) -> None:
+        self._write("INSERT INTO challenges VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", key, *challenge)
+
+    def spend_challenge(self, key: Key, challenge_id: str) -> None:
+        statement = "UPDATE challenges SET phrase = NULL WHERE name = ? AND id = ?"
+        self._write(statement, key, challenge_id)
+
+    def delete_challenge(self, key: Key, challenge_id: str) -> None:
+        self._write("DELETE FROM challenges WHERE name = ? AND id = ?", key, challenge_id)
+
+    def guard(self, key: Key) -> Guard:
+        query = f"SELECT {', '.join(Guard._fields)} FROM guards WHERE name = ?"
+        rows = self._rows(query, [key], int, int, float, int)
+        return Guard(bool(rows[0][0]), *rows[0][1:]) if rows else Guard()
+
+    def put_guard(self, key: Key, guard: Guard) -> None:
+        self._write("INSERT OR REPLACE INTO guards VALUES (?, ?, ?, ?, ?)", key, *guard)
+
+    def entries(self, key: Key | None, since: float) -> list[StoredEntry]:
+        keys = None if key is None else [key]
+        query = f"SELECT time, name, entry FROM audit WHERE time >= ? AND {_among('name', keys)}"
+        rows = self._rows(
+            f"{query} ORDER BY number", [since, *(keys or ())], float, bytes | None, str
+        )
+        return [StoredEntry(*row) for row in rows]
+
+    def add_entry(self, entry: StoredEntry) -> None:
+        self._write("INSERT INTO audit VALUES (NULL, ?, ?, ?)", *entry)
+
+    def delete_before(self, entry_time: float, expiry: float) -> None:
+        self._write("DELETE FROM audit WHERE time < ?", entry_time)
+        self._write("DELETE FROM challenges WHERE expires < ?", expiry)
+
+    def setting(self, name: str) -> float | None:
+        rows = self._rows("SELECT value FROM settings WHERE name = ?", [name], float)
+        return rows[0][0] if rows else None
+
+    def put_setting(self, name: str, value: float) -> None:
+        self._write("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)

@@ -15,8 +15,28 @@ class StoredFingerprint(NamedTuple):
 
 
 class StoredChallenge(NamedTuple):
+    id: str
     phrase: str | None  # None once it is spent
-    expires: float  # seconds since 1970
+    language: str | None
+    issued: float  # seconds since 1970, as is the next
+    expires: float
+    host: str  # that issued it, and that machine's monotonic clock then
+    host_seconds: float
+
+
+class Guard(NamedTuple):
+    """What protects one person's logins."""
+
+    needs_phrase: bool = False
+    strikes: int = 0
+    struck: float = 0  # when the last strike was
+    phrases_drawn: int = 0  # since the last strike for that
+
+
+class StoredEntry(NamedTuple):
+    time: float
+    key: Key | None
+    text: str
 
 
 class Transaction(Protocol):
@@ -41,7 +61,7 @@ class Transaction(Protocol):
     def put_person(self, key: Key, recordings: int) -> None: ...
 
     def delete_person(self, key: Key) -> None:
-        """With their templates, fingerprints and challenge, so that none can be recovered."""
+        """With every row of that key's but the twins, so that none can be recovered."""
 
     def templates(self, expert: int, keys: Collection[Key] | None = None) -> dict[Key, bytes]: ...
 
@@ -63,9 +83,30 @@ class Transaction(Protocol):
 
     def delete_fingerprint(self, number: int) -> None: ...
 
-    def challenge(self, key: Key) -> StoredChallenge | None: ...
+    def challenges(self, key: Key) -> list[StoredChallenge]:
+        """Oldest first. The key need not be enrolled."""
 
-    def put_challenge(self, key: Key, challenge: StoredChallenge) -> None: ...
+    def add_challenge(self, key: Key, challenge: StoredChallenge) -> None: ...
+
+    def spend_challenge(self, key: Key, challenge_id: str) -> None: ...
+
+    def delete_challenge(self, key: Key, challenge_id: str) -> None: ...
+
+    def guard(self, key: Key) -> Guard: ...
+
+    def put_guard(self, key: Key, guard: Guard) -> None: ...
+
+    def entries(self, key: Key | None, since: float) -> list[StoredEntry]:
+        """Of the audit trail, oldest first."""
+
+    def add_entry(self, entry: StoredEntry) -> None: ...
+
+    def delete_before(self, entry_time: float, expiry: float) -> None:
+        """Entries from before the first, and challenges that ended before the second."""
+
+    def setting(self, name: str) -> float | None: ...
+
+    def put_setting(self, name: str, value: float) -> None: ...
 
 
 class Store(Protocol):

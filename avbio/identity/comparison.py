@@ -1,10 +1,11 @@
 """Compare two recordings with each other, with no gallery."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from avbio.core.arrays import Floats
 from avbio.core.deadlines import deadline, paused
 from avbio.core.errors import InputError
 from avbio.core.progress import Progress, no_progress
@@ -22,27 +23,30 @@ from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
 _ABSENT = ("no_picture", "no_sound")
 
 
-def _undecided(first: Sample, at_fault: Sample, which: str, reason: str) -> IdentityResult:
-    message = with_damage(f"The {which} recording: {REASONS[reason][1]}", at_fault.damage)
-    return IdentityResult(
-        first.name, "undecided", None, reason, message, None, None, None, at_fault.damage
-    )
-
-
-def compare_samples(
-    first: Sample, second: Sample, experts: Experts, rate: float, threads: int | None
+def compare_vectors(
+    name: str, vectors: Mapping[int, Floats], probe: Probe, experts: Experts, rate: float
 ) -> IdentityResult:
-    """As a gallery that held only the first would verify the second. One expert a trait."""
-    probes = []
-    for which, sample in (("first", first), ("second", second)):
-        probes.append(probe := Probe.of(sample, experts, threads))
+    """As a gallery that held only those vectors would verify the probe. One expert a trait."""
+    templates = {number: each.templates(vectors[number][None]) for number, each in experts.items()}
+    alone = Roster([name], templates, np.zeros(1, bool), np.empty((0, 2), np.intp))
+    return decide(alone, probe, experts, [each.trait for each in experts.values()], rate, 1)[1](0)
+
+
+def _compared(
+    samples: Sequence[Sample], experts: Experts, rate: float, threads: int | None
+) -> IdentityResult:
+    name, damage = samples[0].name, samples[0].damage or samples[1].damage
+    probes = [Probe.of(sample, experts, threads) for sample in samples]
+    for which, probe in zip(("first", "second"), probes, strict=True):
         for number, expert in experts.items():
             if reason := probe.lacks.get(expert.trait) or probe.misses.get(number):
-                return _undecided(first, sample, which, reason)
-    templates = {n: each.templates(probes[0].vectors[n][None]) for n, each in experts.items()}
-    alone = Roster([first.name], templates, np.zeros(1, bool), np.empty((0, 2), np.intp))
-    probe = replace(probes[1], damage=first.damage or second.damage)
-    return decide(alone, probe, experts, False, rate, 1)[1](0)
+                message = with_damage(f"The {which} recording: {REASONS[reason][1]}", damage)
+                return IdentityResult(
+                    name, "undecided", None, reason, message, None, None, None, damage
+                )
+    return compare_vectors(
+        name, probes[0].vectors, replace(probes[1], damage=damage), experts, rate
+    )
 
 
 def _checked_traits(require: str | Iterable[str]) -> list[Trait]:
@@ -89,4 +93,4 @@ def compare(
         with paused():
             for expert in own.values():
                 expert.prepare(progress)
-        return compare_samples(samples[0], samples[1], own, rate, threads)
+        return _compared(samples, own, rate, threads)

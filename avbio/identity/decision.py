@@ -1,7 +1,7 @@
 """From each trait's scores to a verdict for every person."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from avbio.identity.population import impostor_shift
 from avbio.identity.result import REASONS, IdentityResult
 from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe
+from avbio.liveness.result import WRONG_PHRASE_SCORE
 from avbio.media.damage import with_damage
 
 # The probe must favour the claimed twin by this log-likelihood ratio.
@@ -44,6 +45,7 @@ class _Comparison:
     scores: Floats  # NaN where the probe or the person lacks it
     twin_leads: Floats  # over the best twin: infinite with no twin, NaN with none to compare
     by_expert: Mapping[int, Floats]
+    shifts: Floats  # of each person's threshold
 
     @classmethod
     def of(cls, roster: Roster, probe: Probe, experts: Experts) -> "_Comparison":
@@ -57,21 +59,30 @@ class _Comparison:
             gaps = np.where(np.isnan(newer), gaps, newer)
         leads = np.where(roster.has_twin, np.nan, np.inf)
         np.fmin.at(leads, roster.twins[:, 0], gaps)
-        return cls(numbers, scores, leads, by_expert)
+        return cls(numbers, scores, leads, by_expert, np.zeros(len(scores)))
 
-    def margins(self, roster: Roster, experts: Experts, rate: float, adapted: Flags) -> Floats:
-        """The log of the rate over the share of impostors who reach each score. For the `adapted`
-        rows, the impostors are like that person's neighbours."""
-        margins = np.full(len(self.scores), np.nan)
-        for number, scores in self.by_expert.items():
-            expert, own, lowered = experts[number], self.numbers == number, scores.copy()
-            for row in np.flatnonzero(own & adapted).tolist():
-                others = roster.neighbours(row, number)
-                lowered[row] -= impostor_shift(
-                    expert, roster.templates[number], scores, row, others
-                )
-            margins[own] = math.log(rate) - expert.thresholds.log_rates(lowered[own])
+    def adapt(self, roster: Roster, experts: Experts, rows: Flags) -> None:
+        """Take those people's impostors to be like their neighbours."""
+        for row in np.flatnonzero(rows).tolist():
+            number = int(self.numbers[row])
+            self.shifts[row] = impostor_shift(
+                experts[number],
+                roster.templates[number],
+                self.by_expert[number],
+                row,
+                roster.neighbours(row, number),
+            )
+
+    def margins(self, experts: Experts, rate: float) -> Floats:
+        """The log of the rate over the share of impostors who reach each score."""
+        margins, lowered = np.full(len(self.scores), np.nan), self.scores - self.shifts
+        for number in self.by_expert:
+            own = self.numbers == number
+            margins[own] = math.log(rate) - experts[number].thresholds.log_rates(lowered[own])
         return margins
+
+    def threshold(self, experts: Experts, rate: float, row: int) -> float:
+        return experts[int(self.numbers[row])].thresholds(rate) + float(self.shifts[row])
 
 
 def _mismatches(margins: Mapping[Trait, Floats], leads: Floats, searched: int) -> dict[str, Flags]:
@@ -88,18 +99,20 @@ def _mismatches(margins: Mapping[Trait, Floats], leads: Floats, searched: int) -
     }
 
 
-def _probe_fault(probe: Probe, traits: Sequence[str]) -> str | None:
+def _probe_fault(probe: Probe, required: Collection[str]) -> str | None:
     """The reason, if the probe fails whoever it is compared with."""
-    if "liveness" in traits and probe.liveness is not None and probe.liveness.verdict == "spoof":
-        return "wrong_phrase" if probe.liveness.reason == "wrong_phrase" else "spoof"
-    return next((probe.lacks[trait] for trait in traits if trait in probe.lacks), None)
+    live = probe.liveness
+    if "liveness" in required and live is not None and live.verdict == "spoof":
+        return "wrong_phrase" if live.reason == "wrong_phrase" else "spoof"
+    wanted = (trait for trait in ("liveness", "phrase", *TRAITS) if trait in required)
+    return next((probe.lacks[trait] for trait in wanted if trait in probe.lacks), None)
 
 
 def decide(
     roster: Roster,
     probe: Probe,
     experts: Experts,
-    needs_liveness: bool,
+    required: Collection[str],
     false_accept_rate: float,
     searched: int,
 ) -> tuple[Integers, Callable[[int], IdentityResult]]:
@@ -108,25 +121,26 @@ def decide(
     `experts` are those of the required traits. `searched` is how many people a stranger could
     be taken for.
     """
-    live = probe.liveness if needs_liveness else None
+    live = probe.liveness if "liveness" in required else None
     compared = {
         trait: _Comparison.of(roster, probe, own)
         for trait in TRAITS
         if (own := of_traits(experts, [trait]))
     }
-    fault = _probe_fault(probe, ["liveness", *compared] if needs_liveness else [*compared])
+    fault = _probe_fault(probe, required)
     scores = {trait: each.scores for trait, each in compared.items()}
     unknown = np.isnan(np.sum(list(scores.values()), axis=0))
     leads = compared["voice" if "voice" in scores else "face"].twin_leads
+
+    def mismatches() -> dict[str, Flags]:
+        margins = {t: each.margins(experts, false_accept_rate) for t, each in compared.items()}
+        return _mismatches(margins, leads, searched)
+
     # Adapting only ever lowers a margin, so it is needed only for those who pass without it.
-    passing = np.zeros_like(unknown)
-    for _ in range(2):
-        margins = {
-            trait: each.margins(roster, experts, false_accept_rate, passing)
-            for trait, each in compared.items()
-        }
-        checks = {"not_enrolled": unknown, **_mismatches(margins, leads, searched)}
-        passing = ~(unknown | checks["weak_match"])
+    passing = ~(unknown | mismatches()["weak_match"])
+    for each in compared.values():
+        each.adapt(roster, experts, passing)
+    checks = {"not_enrolled": unknown, **mismatches()}
     reasons = [*checks, "match"]
     first = np.argmax([*checks.values(), np.ones_like(unknown)], axis=0)
     fused = _fused(
@@ -144,7 +158,10 @@ def decide(
             message = live.message
             if live.score is not None:
                 score = live.score if unknown[row] else min(score, live.score)
+        if reason == "wrong_phrase":
+            score = WRONG_PHRASE_SCORE
         own = {t: float(each[row]) for t, each in scores.items() if not np.isnan(each[row])}
+        needed = {t: compared[t].threshold(experts, false_accept_rate, row) for t in own}
         return IdentityResult(
             name=roster.names[row],
             verdict=verdict,
@@ -155,6 +172,8 @@ def decide(
             face_score=own.get("face"),
             liveness=live,
             damage=probe.damage,
+            voice_threshold=needed.get("voice"),
+            face_threshold=needed.get("face"),
         )
 
     return order, result_of

@@ -69,7 +69,8 @@ def _unusable(sample: Sample, reason: str) -> EnrolmentError:
 def _check_usable(sample: Sample) -> None:
     liveness = sample.liveness
     if liveness is not None and not liveness:
-        reason = "spoof" if liveness.verdict == "spoof" else liveness.reason
+        is_spoof = liveness.verdict == "spoof" and liveness.reason != "wrong_phrase"
+        reason = "spoof" if is_spoof else liveness.reason
         message = f"{sample.name} does not show a live speaker. {liveness.message}"
         raise EnrolmentError(message, reason)
     for reason in sample.lacks.values():

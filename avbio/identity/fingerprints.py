@@ -6,6 +6,7 @@ sound's fine detail. Its level and slow spectral shape are removed before that.
 
 import hashlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,6 +15,7 @@ import numpy as np
 from avbio._native.products import matmul
 from avbio.core.arrays import Flags, Floats, moving_average, unit_rows
 from avbio.core.forks import cached_property
+from avbio.core.opencv import cv2
 from avbio.features.activity import near_speech
 from avbio.features.detail import WINDOW_FRAMES, WINDOW_SHAPE, detail_windows, flattened
 from avbio.features.encoder_inputs import MEL_RATE, relative_mel_power, voice_bands
@@ -23,10 +25,14 @@ _BITS = 64
 _SLOT_FRAMES = 20
 _PROBE_EVERY = 2  # frames: a trimmed copy can start anywhere
 _MOST_SECONDS = 600
+_PHASES, _HOP = _SLOT_FRAMES // _PROBE_EVERY, SAMPLE_RATE // MEL_RATE
 # A slot of an exact copy agrees by 0.8, and an unrelated one by 0, give or take 0.125. A run of
 # slots counts what they agree by beyond the first number, and is a copy once that is the second.
-_CHANCE_AGREEMENT = 0.36
-_COPY_EVIDENCE = 0.9
+_PLAIN = (0.36, 0.9), (0.18, 1.8)  # a short, clear copy; and a long one in noise
+_DISGUISED = 0.33, 1.2
+# A copy is still found at 3% from one of these. They are tried on one stretch, to save time.
+_SPEEDS = 1.052 ** np.array([-4, -3, -2, -1, 1, 2, 3, 3.7])
+_DISGUISED_FRAMES = 240
 
 
 @cache
@@ -53,36 +59,84 @@ class Soundprint:
     rate: int  # of `speaking`
 
     @cached_property
-    def _projections(self) -> Floats:
-        """A unit row for every _PROBE_EVERY frames near speech, and zeros where there is none."""
+    def _heard(self) -> tuple[Floats, Flags]:
+        """The samples near speech, and whether each of their mel frames is speech."""
         near = np.flatnonzero(near_speech(self.speaking, self.rate))[: _MOST_SECONDS * self.rate]
         step = SAMPLE_RATE // self.rate
         rows = np.pad(self.samples, (0, step))[: len(self.speaking) * step].reshape(-1, step)
-        if len(near) < self.rate // 2:
+        return rows[near].ravel(), self.speaking[near].repeat(MEL_RATE // self.rate)
+
+    @cached_property
+    def _projections(self) -> Floats:
+        samples, speaking = self._heard
+        if len(speaking) < MEL_RATE // 2:
             return np.empty((0, _BITS), np.float32)
-        windows = detail_windows(voice_bands(relative_mel_power(rows[near].ravel())))
-        spoken = moving_average(self.speaking[near].repeat(MEL_RATE // self.rate), WINDOW_FRAMES)
-        wanted = spoken[WINDOW_FRAMES // 2 :][: len(windows) : _PROBE_EVERY, None] >= 0.5
-        return unit_rows(matmul(flattened(windows[::_PROBE_EVERY]), _directions())) * wanted
+        return _projected(_bands(samples), speaking)
 
     def fingerprint(self) -> bytes:
-        return np.packbits(self._projections[:: _SLOT_FRAMES // _PROBE_EVERY] > 0).tobytes()
+        return np.packbits(self._projections[::_PHASES] > 0).tobytes()
+
+    def _restored(self, frames: int) -> Iterator[Floats]:
+        """The projections of its most spoken `frames`, with each disguise undone."""
+        samples, speaking = self._heard
+        first = int(np.convolve(speaking, np.ones(min(frames, len(speaking))), "valid").argmax())
+        speaking, samples = speaking[first:][:frames], samples[first * _HOP :][: frames * _HOP]
+        bands = _bands(samples)
+        yield _projected(_bands(samples[::-1]), speaking[::-1])
+        for speed in _SPEEDS:
+            slowed = _stretched(samples, speed)
+            spoken = _stretched(speaking.astype(np.float32), speed)
+            yield _projected(_bands(slowed), spoken)  # as a tape is, with its pitch
+            yield _projected(_stretched(bands, speed), spoken)  # as a player does, without
 
     def evidence_of_copy(self, stored: bytes) -> float:
-        """The best run of consecutive slots, at any alignment, in fingerprints laid end to end."""
-        slots, probe = _signs(stored), self._projections
+        """In fingerprints that are laid end to end. From 1 on, it is a copy."""
+        slots = _signs(stored)
         slots *= (slots.max(axis=1, keepdims=True, initial=-1) > 0) / np.float32(math.sqrt(_BITS))
-        phases = _SLOT_FRAMES // _PROBE_EVERY
-        # A last column takes chance off each agreement, unless either side is a pause.
-        slots = np.column_stack([slots, slots[:, 0] != 0])
-        probe = np.column_stack([probe, probe.any(axis=1) * np.float32(-_CHANCE_AGREEMENT)])
-        runs, best = np.zeros((phases, len(slots) + 1), np.float32), 0.0
-        for first in range(0, len(probe) - phases + 1, phases):
-            agreement = probe[first : first + phases] @ slots.T  # BLAS suits so wide a product
-            agreement += runs[:, :-1]
-            np.maximum(agreement, 0, out=runs[:, 1:])
-            best = max(best, float(runs.max()))
-        return best
+        if not len(slots) or not len(self._projections):
+            return 0
+        return max(
+            *(_best_run(self._projections, slots, chance) / needed for chance, needed in _PLAIN),
+            *(
+                _best_run(each, slots, _DISGUISED[0]) / _DISGUISED[1]
+                for each in self._restored(_DISGUISED_FRAMES)
+            ),
+        )
 
     def repeats(self, stored: bytes) -> bool:
-        return self.evidence_of_copy(stored) >= _COPY_EVIDENCE
+        return self.evidence_of_copy(stored) >= 1
+
+
+def _bands(samples: Floats) -> Floats:
+    return voice_bands(relative_mel_power(samples))
+
+
+def _stretched(rows: Floats, factor: float) -> Floats:
+    table = np.ascontiguousarray(rows, np.float32).reshape(len(rows), -1)
+    size = table.shape[1], round(factor * len(rows))
+    if rows.ndim == 1:
+        return np.asarray(cv2.resize(table.T, size[::-1], interpolation=cv2.INTER_CUBIC))[0]
+    return np.asarray(cv2.resize(table, size))
+
+
+def _projected(bands: Floats, speaking: Flags | Floats) -> Floats:
+    """A unit row for every _PROBE_EVERY frames of speech, and zeros where there is none."""
+    windows = detail_windows(bands)[::_PROBE_EVERY]
+    spoken = moving_average(speaking, WINDOW_FRAMES)[WINDOW_FRAMES // 2 :: _PROBE_EVERY]
+    wanted = spoken[: len(windows), None] >= 0.5
+    rows: Floats = unit_rows(matmul(flattened(windows), _directions())) * wanted
+    return rows
+
+
+def _best_run(probe: Floats, slots: Floats, chance: float) -> float:
+    """The most that consecutive slots agree by beyond `chance`, at any alignment."""
+    # A last column takes chance off each agreement, unless either side is a pause.
+    slots = np.column_stack([slots, slots[:, 0] != 0])
+    probe = np.column_stack([probe, probe.any(axis=1) * np.float32(-chance)])
+    runs, best = np.zeros((_PHASES, len(slots) + 1), np.float32), 0.0
+    for first in range(0, len(probe) - _PHASES + 1, _PHASES):
+        agreement = probe[first : first + _PHASES] @ slots.T  # BLAS suits so wide a product
+        agreement += runs[:, :-1]
+        np.maximum(agreement, 0, out=runs[:, 1:])
+        best = max(best, float(runs.max()))
+    return best

@@ -1,13 +1,13 @@
 """What verify and identify return, and every reason that they can give."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, overload
 
 from avbio.core.plain import PlainData
-from avbio.liveness.phrase import WRONG_PHRASE_SCORE
 from avbio.liveness.result import REASONS as LIVENESS_REASONS
-from avbio.liveness.result import LivenessResult
+from avbio.liveness.result import WRONG_PHRASE_SCORE, LivenessResult
 from avbio.media.damage import with_damage
 
 Verdict = Literal["accept", "reject", "undecided"]
@@ -23,6 +23,8 @@ REASONS: dict[str, tuple[Verdict, str]] = {
     "wrong_phrase": ("reject", LIVENESS_REASONS["wrong_phrase"][1]),
     "phrase_expired": ("reject", "The phrase has expired. Ask for a new one."),
     "phrase_spent": ("reject", "The phrase has been used. Ask for a new one."),
+    "no_challenge": ("reject", "A login needs a phrase to read. Ask for one."),
+    "locked": ("reject", "There have been too many failed logins."),
     "twin_unclear": ("undecided", "The recording cannot be told from this person's twin."),
     "not_enrolled": (
         "undecided",
@@ -53,6 +55,10 @@ class IdentityResult(PlainData):
     face_score: float | None
     liveness: LivenessResult | None = field(repr=False)
     damage: str | None = None
+    # What each score needed. For one that passed, it includes the rise for the gallery's people.
+    voice_threshold: float | None = None
+    face_threshold: float | None = None
+    retry_in: float | None = None  # seconds until a lock ends
 
     def __bool__(self) -> bool:
         return self.verdict == "accept"
@@ -63,6 +69,17 @@ class IdentityResult(PlainData):
         message, score = with_damage(text, self.damage), self.score
         score = WRONG_PHRASE_SCORE if score is None else score
         return replace(self, verdict=verdict, score=score, reason=reason, message=message)
+
+
+def locked_out(name: str, seconds: float) -> IdentityResult:
+    verdict, text = REASONS["locked"]
+    wait = (
+        f"{math.ceil(seconds)} seconds" if seconds <= 90 else f"{math.ceil(seconds / 60)} minutes"
+    )
+    message, score = f"{text} Try again in {wait}.", WRONG_PHRASE_SCORE
+    return IdentityResult(
+        name, verdict, score, "locked", message, None, None, None, retry_in=seconds
+    )
 
 
 class Ranking(Sequence[IdentityResult]):

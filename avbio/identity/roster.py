@@ -1,7 +1,7 @@
 """People's templates, side by side in the order of their enrolment."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,9 @@ class Roster:
     templates: Mapping[int, Templates]  # by the expert's number; a missing one has a level of NaN
     has_twin: Flags
     twins: Integers  # (pairs, 2): the rows of a person and of an enrolled twin, each way round
+
+    def without_twins(self) -> "Roster":
+        return replace(self, has_twin=np.zeros_like(self.has_twin), twins=self.twins[:0])
 
     def holds(self, number: int) -> Flags:
         """Who has a template of that expert's."""

@@ -15,16 +15,16 @@ from avbio.faces import FaceTrack
 from avbio.faces.detection import RIVAL_WIDTH
 from avbio.faces.tracks import Portrait
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
+from avbio.identity.answers import PhraseResult, phrase_in_sound, with_phrase
 from avbio.identity.embedders import Trait
 from avbio.identity.expert import Expert, Experts
 from avbio.identity.fingerprints import Soundprint
 from avbio.identity.material import Looks, Material, Speech
 from avbio.liveness.learned import LearnedModel
 from avbio.liveness.loading import load_learned_model
-from avbio.liveness.phrase import with_phrase
 from avbio.liveness.result import LivenessResult
 from avbio.media import Limits, Source
-from avbio.phrases.listening import Listener
+from avbio.phrases.listening import Find
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, Thresholds
 
 _PORTRAITS = 10
@@ -96,12 +96,12 @@ def take_sample(
     model: LearnedModel | None = None,
     false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
     fitted: Thresholds | None = None,
-    listener: Listener | None = None,
+    find: Find | None = None,
 ) -> Sample:
     """Liveness is judged if it is among the traits, or to find the speaker among several faces."""
     sample = Sample(seen.name, damage=seen.damage)
     if not seen.has_sound:
-        sample.lacks |= {"voice": "no_sound", "liveness": "no_sound"}
+        sample.lacks |= dict.fromkeys(("voice", "liveness", "phrase"), "no_sound")
     if not seen.has_picture:
         sample.lacks |= {"face": "no_picture", "liveness": "no_picture"}
     elif seen.photo is not None:
@@ -110,22 +110,33 @@ def take_sample(
     elif _looks(traits):
         if seen.has_sound and ("liveness" in traits or len(seen.tracks) > 1):
             result = (model or load_learned_model()).judge(seen, false_accept_rate, fitted)
-            sample.liveness = result = (
-                with_phrase(result, seen.sound, listener) if listener else result
-            )
+            if find and "liveness" in traits:
+                result = with_phrase(result, seen, find)
+            sample.liveness = result
             if result.verdict == "undecided":
                 sample.lacks["liveness"] = result.reason
-            if result and result.speaker is not None:
+            if result and result.speaker is not None and ("liveness" in traits or not find):
                 _take_speaker(sample, seen, seen.tracks[result.speaker], result)
                 return sample
         widths = {track: np.median(track.boxes[:, 2]) for track in seen.tracks}
         rivals = [each for each in widths if widths[each] >= RIVAL_WIDTH * max(widths.values())]
         _set_face(sample, [each.portraits_at(each.times, _PORTRAITS) for each in rivals])
-    if seen.has_sound and "voice" in traits:
+    if seen.has_sound and ("voice" in traits or find):
         speech = Speech.of(seen.sound.samples, seen.mel_power)
         sample.soundprint = Soundprint(speech.samples, speech.speaking, VOICE_RATE)
+        if find and "liveness" not in traits:
+            speech = _answer(sample, speech, phrase_in_sound(seen, find))
         _set_voice(sample, speech)
     return sample
+
+
+def _answer(sample: Sample, speech: Speech, answer: PhraseResult) -> Speech:
+    """The speech of the phrase itself, if it is there."""
+    if answer.span is None:
+        sample.lacks["phrase"] = answer.reason
+        return speech
+    times = np.arange(len(speech.speaking)) / speech.rate
+    return speech.only((times >= answer.span[0]) & (times <= answer.span[1]))
 
 
 def _set_face(sample: Sample, candidates: list[list[Portrait]]) -> None:

@@ -1,5 +1,6 @@
 """What a liveness check returns, and every reason that it can give."""
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -20,6 +21,9 @@ Verdict = Literal["live", "spoof", "undecided"]
 
 NORMAL_OFFSET_SECONDS = 0.26  # devices put the sound this far out of step
 _LEAST_MATCH = 0.5
+# A recording made beforehand all but never has the phrase, and a live speaker misses it about
+# once in twenty. That ratio replaces the score, so that no threshold on it can pass a replay.
+WRONG_PHRASE_SCORE = math.log(0.05)
 
 REASONS: dict[str, tuple[Verdict, str]] = {
     "in_step": ("live", "The lips and the voice belong together."),
@@ -33,6 +37,7 @@ REASONS: dict[str, tuple[Verdict, str]] = {
     "no_speech": ("undecided", "No speech was heard."),
     "too_short": ("undecided", "There is too little speech. Speak for three seconds or more."),
     "too_long": ("undecided", "The answer is too long. Say just the words that were asked for."),
+    "broken_take": ("undecided", "The phrase was not said in one unbroken take by one person."),
     "loop": ("undecided", "The recording is a short piece that repeats itself."),
     "out_of_step": ("undecided", "The lips match the voice, but the sound is {lag}."),
 }

@@ -4,15 +4,15 @@ A recogniser spells names and short words as it likes, so its transcript is seld
 far more reliable at saying that no other word fits a place better than the expected one.
 """
 
+import math
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
 from avbio.core.arrays import Floats, Integers
-from avbio.core.errors import InputError
 from avbio.phrases.words import DIGITS, WORDS
 
 # The columns of the letter probabilities: a pause or nothing new, then a to z.
@@ -34,6 +34,9 @@ _COMMON = """
 _ALTERNATIVES = (*WORDS, *DIGITS, *string.ascii_lowercase, *_COMMON.split())
 # What each letter that is heard before or after the phrase costs.
 _EXTRA_LETTER = 3.0
+# The doubt that a phrase of six words may leave. More lets accents through, and wrong words too.
+_MOST_DOUBT, _USUAL_WORDS = 20.0, 6
+_MISFIT_WEIGHT = 2.0
 
 
 @dataclass(frozen=True)
@@ -44,22 +47,25 @@ class Spotting:
     last_frame: int
 
 
-@cache
-def _states(words: tuple[str, ...], backwards: bool) -> Integers:
+@lru_cache(maxsize=512)
+def _states(words: tuple[str, ...], alphabet: str, backwards: bool) -> Integers:
     """(spellings, states) columns of letters with a gap after each, padded in front with -1."""
-    spellings = [spelling for word in words for spelling in _SPELLINGS.get(word, [word])]
+    known = _SPELLINGS if set(ALPHABET) <= set(alphabet) else {}
+    spellings = [spelling for word in words for spelling in known.get(word, [word])]
     states = np.full((len(spellings), 2 * max(map(len, spellings)) + 2), -1)
     for row, spelling in zip(states, spellings, strict=True):
         row[-2 * len(spelling) :] = 0
         row[-2 * len(spelling) :: 2] = [
-            ALPHABET.index(c) for c in spelling[:: -1 if backwards else 1]
+            alphabet.index(c) for c in spelling[:: -1 if backwards else 1]
         ]
     return states
 
 
-def _after(logs: Floats, before: Floats, words: tuple[str, ...], backwards: bool = False) -> Floats:
+def _after(
+    logs: Floats, before: Floats, words: tuple[str, ...], alphabet: str, backwards: bool = False
+) -> Floats:
     """Given the best score of the first t frames, the same with any one of the words added."""
-    states = _states(words, backwards)
+    states = _states(words, alphabet, backwards)
     padding, after = states < 0, np.full(len(before), -np.inf)
     scores = np.full(states.shape, -np.inf)
     for frame, row in enumerate(logs):
@@ -71,14 +77,24 @@ def _after(logs: Floats, before: Floats, words: tuple[str, ...], backwards: bool
     return after
 
 
-def spot(log_probabilities: Floats, words: Sequence[str]) -> Spotting | None:
-    """From (frames, 27) over ALPHABET. None if there are too few frames for the words."""
+def spot(
+    log_probabilities: Floats,
+    words: Sequence[str],
+    alphabet: str = ALPHABET,
+    rivals: Sequence[str] = (),
+) -> Spotting | None:
+    """From (frames, letters) over `alphabet`. None if there are too few frames for the words.
+
+    `rivals` are further words that each place is tried with.
+    """
+    spelled = (word for word in (*_ALTERNATIVES, *rivals) if set(word) <= set(alphabet))
+    others = tuple(spelled) or tuple(alphabet[1:])
     logs = log_probabilities - log_probabilities.max(axis=1, keepdims=True)
     chains = []
     for frames, ordered, backwards in ((logs, words, False), (logs[::-1], words[::-1], True)):
         chain = [np.r_[0, np.maximum(frames[:, 0], -_EXTRA_LETTER).cumsum()]]
         for word in ordered:
-            chain.append(_after(frames, chain[-1], (word,), backwards))
+            chain.append(_after(frames, chain[-1], (word,), alphabet, backwards))
         chains.append(chain)
     # prefixes[i][t] has the words before place i in the first t frames; suffixes the rest in the
     # rest.
@@ -86,16 +102,18 @@ def spot(log_probabilities: Floats, words: Sequence[str]) -> Spotting | None:
     starts, ends = prefixes[0] + suffixes[0], prefixes[-1] + suffixes[-1]
     if (best := ends.max()) == -np.inf:
         return None
-    rivals = [
-        (_after(logs, prefixes[i], _ALTERNATIVES) + suffixes[i + 1]).max()
+    replaced = [
+        (_after(logs, prefixes[i], others, alphabet) + suffixes[i + 1]).max()
         for i in range(len(words))
     ]
     first = np.flatnonzero(starts >= starts.max() - 1e-6)[-1]
     last = np.flatnonzero(ends >= best - 1e-6)[0]
     misfit = (prefixes[0][first] + suffixes[-1][last] - best) / sum(map(len, words))
-    return Spotting(float(misfit), float(np.maximum(rivals - best, 0).sum()), int(first), int(last))
+    return Spotting(
+        float(misfit), float(np.maximum(replaced - best, 0).sum()), int(first), int(last)
+    )
 
 
-def check_spelling(words: Sequence[str]) -> None:
-    if not set("".join(words)) <= set(ALPHABET):
-        raise InputError("this recogniser hears English; give your own function for other scripts")
+def is_spoken(spotting: Spotting, n_words: int) -> bool:
+    doubt = spotting.regret + _MISFIT_WEIGHT * spotting.misfit
+    return doubt <= _MOST_DOUBT * math.sqrt(n_words / _USUAL_WORDS)

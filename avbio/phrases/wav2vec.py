@@ -4,6 +4,7 @@ import importlib.util
 import json
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -17,7 +18,7 @@ from avbio.core.arrays import Floats
 from avbio.core.errors import InstallationError, StoredFileError
 from avbio.core.forks import no_fork
 from avbio.media import SAMPLE_RATE
-from avbio.phrases.spotting import ALPHABET
+from avbio.phrases.words import spoken_words
 from avbio.weights.hub import quiet_hub, silent_bar
 
 Outcome = TypeVar("Outcome")
@@ -25,6 +26,7 @@ Outcome = TypeVar("Outcome")
 DEFAULT_RECOGNISER = "facebook/wav2vec2-base-960h"
 # The threshold for phrases was chosen with these weights.
 _REVISIONS = {DEFAULT_RECOGNISER: "22aad52d435eb6dbaf354bdad9b0da84ce7d6156"}
+_FEWEST_LETTERS = 12
 _WEIGHTS = "model*.safetensors"  # the other format is a pickle
 _LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _loading = threading.Lock()  # transformers changes process-wide state while it loads
@@ -99,11 +101,26 @@ def _own_random_numbers() -> Any:
     return Mode()
 
 
+def _letter_columns(vocabulary: dict[str, int]) -> dict[str, list[int]]:
+    """Each plain letter's tokens, with and without accents."""
+    columns = defaultdict(list)
+    for text, index in vocabulary.items():
+        if (
+            len(text) == 1
+            and not text.isdecimal()
+            and len(letter := "".join(spoken_words(text))) == 1
+        ):
+            columns[letter].append(index)
+    if len(columns) < _FEWEST_LETTERS or len(vocabulary) > 2 * sum(map(len, columns.values())):
+        raise ValueError("its tokens are not letters")
+    return dict(sorted(columns.items()))
+
+
 class CtcRecogniser:
     def __init__(self, name: str) -> None:
         if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
             raise InstallationError(
-                "checking a phrase needs a speech recogniser. In avbio's checkout, run: "
+                "a phrase of words needs the larger recogniser. In avbio's checkout, run: "
                 'pip install ".[phrase]", or pass your own function as the recogniser.'
             )
         self._name = name
@@ -124,8 +141,8 @@ class CtcRecogniser:
     def _load(self, folder: Path) -> None:
         with _as_guest() as transformers:
             vocabulary = transformers.AutoTokenizer.from_pretrained(folder, **_LOCAL).get_vocab()
-            tokens = {text.lower(): index for text, index in vocabulary.items()}
-            self._letters = [tokens[letter] for letter in ALPHABET[1:]]
+            self._columns = _letter_columns(vocabulary)
+            self.alphabet = " " + "".join(self._columns)
             # A model's settings could otherwise name attention code to fetch from the hub.
             self._network = transformers.AutoModelForCTC.from_pretrained(
                 folder, use_safetensors=True, attn_implementation="eager", **_LOCAL
@@ -147,11 +164,12 @@ class CtcRecogniser:
         return logs
 
     def __call__(self, samples: Floats) -> Floats:
-        """(frames, 27) log-probabilities over ALPHABET."""
+        """(frames, letters) log-probabilities over `alphabet`, whose space is anything else."""
         with no_fork(), self._blamed():
             logs = _on_new_thread(lambda: self._logits(samples))
-            gaps = np.logaddexp.reduce(np.delete(logs, self._letters, axis=1), axis=1)
-            return np.column_stack([gaps, logs[:, self._letters]])
+            letters = list(self._columns.values())
+            parts = np.delete(logs, np.concatenate(letters), axis=1), *(logs[:, c] for c in letters)
+            return np.column_stack([np.logaddexp.reduce(part, axis=1) for part in parts])
 
 
 _cached = lru_cache(maxsize=2)(CtcRecogniser)

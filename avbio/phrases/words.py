@@ -1,10 +1,8 @@
-"""The words that phrases are drawn from, and one spelling for any text."""
+"""English words for phrases, and one spelling for any text."""
 
 import re
-import secrets
 import unicodedata
 
-from avbio.core.arrays import positive_integer
 from avbio.core.errors import InputError
 
 # Everyday words of two syllables or more that have one spelling each.
@@ -19,18 +17,12 @@ _WORDS = """
     tiger travel umbrella valley village window winter yellow
 """
 WORDS = tuple(_WORDS.split())
-_DRAWN_WORDS, _FEWEST_WORDS, _MOST_WORDS = 5, 4, 40
-
+MOST_WORDS = 40
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+# Chinese characters and Korean syllables, which need no space between words. Each counts as one.
+UNSPACED = re.compile(r"[\u3007\u3400-\u9fff\uac00-\ud7a3]")
 _TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-
-
-def draw_phrase(n_words: int = _DRAWN_WORDS) -> str:
-    """Distinct random words, from the system's secure generator: over 6 bits each."""
-    if positive_integer(n_words, "n_words", _FEWEST_WORDS) > _MOST_WORDS:
-        raise InputError(f"n_words can be {_MOST_WORDS} at the most; got {n_words}")
-    return " ".join(secrets.SystemRandom().sample(WORDS, n_words))
 
 
 def _number_words(digits: str, one_by_one: bool) -> list[str]:
@@ -46,7 +38,8 @@ def _number_words(digits: str, one_by_one: bool) -> list[str]:
 def spoken_words(text: str, digits_one_by_one: bool = False) -> list[str]:
     """Lower-case words without accents or punctuation. "42" is "forty two"; longer numbers are
     read digit by digit."""
-    latin = re.sub(r"[\u0300-\u036f'\u2019]", "", unicodedata.normalize("NFKD", text).casefold())
+    spaced = UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))
+    latin = re.sub(r"[\u0300-\u036f'\u2019]", "", unicodedata.normalize("NFKD", spaced).casefold())
     # Vowel signs and other marks are part of a word, though `re` does not count them as letters.
     plain = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in latin)
     tokens = re.findall(r"\d+|[^\d ]+", plain)
@@ -57,8 +50,8 @@ def spoken_words(text: str, digits_one_by_one: bool = False) -> list[str]:
     ]
 
 
-def phrase_words(phrase: str) -> list[str]:
-    words = spoken_words(phrase) if isinstance(phrase, str) else []
-    if not 1 <= len(words) <= _MOST_WORDS:
-        raise InputError(f"a phrase must be text of 1 to {_MOST_WORDS} words; got {phrase!r}")
+def phrase_words(phrase: str, digits_one_by_one: bool = False) -> list[str]:
+    words = spoken_words(phrase, digits_one_by_one) if isinstance(phrase, str) else []
+    if not 1 <= len(words) <= MOST_WORDS:
+        raise InputError(f"a phrase must be text of 1 to {MOST_WORDS} words; got {phrase!r}")
     return words

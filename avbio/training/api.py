@@ -1,4 +1,4 @@
-"""Train a liveness model, or one of avbio's experts, on folders of recordings."""
+"""Train a liveness model, one of avbio's experts, or a recogniser of digits."""
 
 from typing import Literal
 
@@ -12,10 +12,14 @@ from avbio.identity.embedders import TRAITS, Trait
 from avbio.identity.expert import Expert
 from avbio.liveness.loading import ModelChoice, load_learned_model
 from avbio.liveness.model import LivenessModel
+from avbio.phrases.digits import DigitRecogniser
+from avbio.phrases.languages import digit_values, digits_in, language_code
+from avbio.phrases.words import DIGITS
 from avbio.training.classic import train_classic
 from avbio.training.corpus import read_clips
 from avbio.training.experts import read_people
 from avbio.training.face import train_face
+from avbio.training.transcripts import read_utterances
 
 
 def train_liveness(
@@ -86,3 +90,36 @@ def train_expert(
     return train_voice(
         [[parts[0] for parts in files] for files in people], steps, seed, threads, progress
     )
+
+
+def train_digits(
+    table: StrPath,
+    language: str = "en",
+    *,
+    digits: str | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> DigitRecogniser:
+    """Train the recogniser of digit phrases for a language. It needs the `train` extra.
+
+    table: a CSV or TSV file with the columns "file" and "words", and optionally "speaker".
+    digits: their ten names from 0 to 9, for a language that avbio does not know. A slash joins
+        the names of one digit: "zero/oh one two ...".
+    """
+    language, seed = language_code(language), positive_integer(seed, "seed", least=0)
+    values = {name: value for value, name in enumerate(DIGITS)}  # which numerals are read as
+    values |= digits_in(language) if digits is None else digit_values(digits)
+    steps = None if steps is None else positive_integer(steps, "steps")
+    require_extra("train", "torch")
+    from avbio.training.digits import DEFAULT_STEPS, train_digit_network
+
+    utterances = read_utterances(table, threads, progress)
+    heard = {values.get(word) for each in utterances for word in each.words}
+    if missing := sorted(set(range(10)) - heard):
+        raise InputError(f"nothing in {table} says the digit {missing[0]}")
+    network = train_digit_network(
+        utterances, values, steps or DEFAULT_STEPS, seed, threads, progress
+    )
+    return DigitRecogniser(network, language)

@@ -16,10 +16,11 @@ from avbio.core.arrays import Flags, Floats, moving_average
 from avbio.core.folders import recordings_below
 from avbio.features.activity import is_speech, speech_probability
 from avbio.features.encoder_inputs import MEL_BANDS, MEL_RATE, plain_bands, relative_mel_power
-from avbio.media import SAMPLE_RATE, Reader
+from avbio.media import SAMPLE_RATE
 from avbio.simulation import acoustics, music
 from avbio.training.fitting import exported, fast_precision, minimise, one_thread_each, seeded
 from avbio.training.networks import SoundLabeller
+from avbio.training.transcripts import samples_of
 from avbio.weights.network import Network
 
 _SCENES, _SCENE_SECONDS, _STEPS, _BATCH = 4000, 6, 2500, 24
@@ -82,12 +83,7 @@ def train_music_detector(
     return exported(network, torch.rand(1, _FRAMES, MEL_BANDS))
 
 
-def _samples(path: Path) -> Floats:
-    with Reader(path, threads=1) as reader:
-        return reader.sound().samples
-
-
 if __name__ == "__main__":
     folder, output = sys.argv[1:]
-    recordings = [_samples(Path(path)) for path in recordings_below(folder)]
+    recordings = [samples_of(Path(path)) for path in recordings_below(folder)]
     Path(output).write_bytes(train_music_detector(recordings).graph)

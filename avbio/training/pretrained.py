@@ -24,6 +24,7 @@ from avbio.identity.sface import SFaceEmbedder
 from avbio.media import SAMPLE_RATE, Reader
 from avbio.simulation import acoustics
 from avbio.stats.calibration import Calibration, Thresholds
+from avbio.training.transcripts import samples_of
 
 People = Sequence[Floats]  # for each, (files, D) unit vectors
 Channel = Callable[[Floats, np.random.Generator], Floats]
@@ -75,13 +76,11 @@ def _expert(
     )
 
 
-def _samples(path: Path) -> Floats:
-    with Reader(path, threads=1) as reader:
-        return reader.sound().samples
-
-
 def _utterances(folder: Path) -> list[Floats]:
-    files, length = [_samples(p) for p in recordings_below(folder)[:_FILES]], _SECONDS * SAMPLE_RATE
+    files, length = (
+        [samples_of(p) for p in recordings_below(folder)[:_FILES]],
+        _SECONDS * SAMPLE_RATE,
+    )
     return [each[:length] for each in (files if files[1:] else np.array_split(files[0], 2))]
 
 
@@ -137,7 +136,7 @@ def _lowest_within(expert: Expert, others: Sequence[Path], returning: Sequence[P
     def score(number: int) -> float:
         rng = np.random.default_rng(number)
         paths = recordings_below(folders[number])[: 1 if folders[number] in returning else _FILES]
-        samples = np.concatenate([*map(_samples, paths)])[: rng.integers(6, 15) * SAMPLE_RATE]
+        samples = np.concatenate([*map(samples_of, paths)])[: rng.integers(6, 15) * SAMPLE_RATE]
         return score_within(expert, Speech.of([*_CHANNELS.values()][number % 3](samples, rng)))
 
     scores = np.array(list(ordered_map(score, range(len(folders)), None)))

@@ -27,18 +27,28 @@ def test_enroll_verify_identify_list_and_remove(cli, tmp_path):
 
     found = cli("identify", database, late, "--json")
     assert (found.code, [row["name"] for row in found.rows]) == (0, ["ana", "joe"])
-    assert cli("verify", database, "ana", late).code == 0
-    again = cli("verify", database, "ana", late, "--json")
+    assert cli("verify", database, "ana", late, "--json").rows[0]["reason"] == "no_challenge"
+    no_phrase = "--require", "voice,face,liveness"
+    assert cli("verify", database, "ana", late, *no_phrase).code == 0
+    again = cli("verify", database, "ana", late, "--json", *no_phrase)
     assert (again.code, again.rows[0]["reason"]) == (1, "replay")
-    assert cli("verify", database, "ana", other).code == 3
+    assert cli("verify", database, "ana", other, *no_phrase).code == 3
     assert cli("verify", database, "ana", other, "--require", "Face").code == 1
 
+    (drawn,) = cli("challenge", database, "ana", "--json").rows
+    answered = cli("verify", database, "ana", late, "--challenge", drawn["id"], "--json")
+    assert (answered.code, answered.rows[0]["reason"]) == (1, "wrong_phrase")
+    assert cli("gallery", database, "--unlock", "ana").code == 0
+    events = [row["event"] for row in cli("audit", database, "ana").rows]
+    assert events == ["enrol", *["login"] * 4, "challenge", "login", "unlock"]
     assert cli("gallery", database, "--remove", "ana").code == 0
     assert cli("gallery", database).out == "joe: face from 1 file(s); twin of jim\n"
 
 
 def test_phrase_prints_words(cli):
     assert len(cli("phrase", "--words", 7).out.split()) == 7
+    assert cli("phrase").out.replace(" ", "").strip().isdecimal()
+    assert cli("phrase", "--vocabulary", "English").out.replace(" ", "").strip().isalpha()
 
 
 def test_a_piped_file_enrols_and_a_failure_leaves_no_gallery(tmp_path):

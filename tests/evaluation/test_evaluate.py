@@ -193,7 +193,8 @@ def test_check_and_verify_use_fitted_thresholds_and_only_with_their_model(cli, t
     (row,) = cli("check", DEMO, "--json", "--thresholds", tmp_path / "t").rows
     assert (row["verdict"], row["threshold"]) == ("spoof", 50)
     avbio.Gallery(tmp_path / "g.db").enroll("ana", DEMO)
-    ran = cli("verify", tmp_path / "g.db", "ana", DEMO, "--json", "--thresholds", tmp_path / "t")
+    options = "--json", "--thresholds", tmp_path / "t", "--require", "face,liveness"
+    ran = cli("verify", tmp_path / "g.db", "ana", DEMO, *options)
     assert ran.rows[0]["reason"] == "spoof"
     with pytest.raises(avbio.InputError, match="another model"):
         avbio.check_liveness(DEMO, model="classic", thresholds=tmp_path / "t")

@@ -47,7 +47,7 @@ def test_a_removed_person_leaves_no_trace_in_the_file(tmp_path):
     gallery = avbio.Gallery(path, recogniser=lambda samples: "")
     gallery.enroll("Unmistakable Name", video(EARLY), twin="sibling")
     gallery.enroll("sibling", photo(10, listener=True))
-    phrase = gallery.challenge("Unmistakable Name")
+    phrase = gallery.challenge("Unmistakable Name", words="english")
     with closing(sqlite3.connect(path)) as connection:
         query = (
             "SELECT numbers FROM templates WHERE name = ?1 UNION SELECT hashes FROM fingerprints"
@@ -61,7 +61,7 @@ def test_a_removed_person_leaves_no_trace_in_the_file(tmp_path):
     gallery.remove("Unmistakable Name")
     assert [secret in path.read_bytes() for secret in secrets] == [False] * 5
     assert list(tmp_path.iterdir()) == [path]
-    for call in (gallery.remove, gallery.challenge, lambda name: gallery.verify(name, photo(10))):
+    for call in (gallery.remove, gallery.unlock, lambda name: gallery.verify(name, photo(10))):
         with pytest.raises(avbio.UnknownPersonError):
             call("Unmistakable Name")
 

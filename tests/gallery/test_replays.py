@@ -1,16 +1,16 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import av
 import numpy as np
 import pytest
 from clips import FPS, RATE, demo_frames, demo_samples, encode, recording
-from people import EARLY, LATE, photo, video, voice
+from people import EARLY, LATE, NO_PHRASE, video
 
 import avbio
-from avbio.gallery import logins
+from avbio.gallery import reuse
 from avbio.identity.fingerprints import Soundprint
-from avbio.phrases.listening import Listener
-from avbio.phrases.words import WORDS
+from avbio.identity.samples import observe_traits, take_sample
 from avbio.simulation import acoustics
 
 
@@ -18,33 +18,19 @@ def soundprint(samples):
     return Soundprint(samples, np.ones(-(-len(samples) // 640), bool), 25)
 
 
-class Ear:
-    """A recogniser that hears whatever the test says was spoken."""
-
-    text = ""
-
-    def __call__(self, samples):
-        return self.text
-
-
 @pytest.fixture
-def ear():
-    return Ear()
-
-
-@pytest.fixture
-def owner(tmp_path, ear):
-    gallery = avbio.Gallery(tmp_path / "people.db", recogniser=ear)
+def owner(tmp_path):
+    gallery = avbio.Gallery(tmp_path / "people.db")
     gallery.enroll("owner", video(EARLY))
     return gallery
 
 
 def test_a_recording_logs_in_once_and_an_enrolled_one_never(owner):
-    assert owner.verify("owner", video(EARLY)).reason == "replay"
-    assert owner.verify("owner", video(LATE))
+    assert owner.verify("owner", video(EARLY), **NO_PHRASE).reason == "replay"
+    assert owner.verify("owner", video(LATE), **NO_PHRASE)
     copy = video((5, 8.5), demo_frames().repeat(2, 1).repeat(2, 2), 2 * demo_samples())
     again = owner.verify(
-        "owner", encode(copy.frames, copy.samples, container="mp4", audio_codec="aac")
+        "owner", encode(copy.frames, copy.samples, container="mp4", audio_codec="aac"), **NO_PHRASE
     )
     assert (bool(again), again.verdict, again.reason) == (False, "reject", "replay")
     assert owner.verify("owner", video(LATE), require=("voice", "face"))
@@ -66,15 +52,13 @@ def test_a_long_lead_in_does_not_hide_a_replay_and_a_shared_chime_does_not_make_
         )
 
     gallery.enroll("owner", after_chime(EARLY, 0))
-    assert gallery.verify("owner", after_chime(LATE, 0))
-    assert gallery.verify("owner", after_chime(LATE, 61)).reason == "replay"
+    assert gallery.verify("owner", after_chime(LATE, 0), **NO_PHRASE)
+    assert gallery.verify("owner", after_chime(LATE, 61), **NO_PHRASE).reason == "replay"
 
 
-def test_whoever_speaks_the_phrase_is_who_is_verified(gallery, monkeypatch):
-    gallery.enroll("owner", video(EARLY))
-    monkeypatch.setattr(Listener, "find", lambda self, samples: (2.0, 4.0))
-    listener = Listener(["word"], None)
-    sample = gallery._sample(video((0, 8.5)), ("voice", "face", "liveness"), {}, listener=listener)
+def test_whoever_speaks_the_phrase_is_who_is_verified():
+    traits = NO_PHRASE["require"]
+    sample = take_sample(observe_traits(video((0, 8.5)), traits), traits, find=lambda _: (2.0, 4.0))
     assert 1.5 < sample.speech_seconds < len(sample.plain_parts("voice")[0]) / RATE + 0.05 < 2.4
     assert len({id(portrait) for portrait in sample.plain_parts("face")}) <= 6
 
@@ -82,7 +66,9 @@ def test_whoever_speaks_the_phrase_is_who_is_verified(gallery, monkeypatch):
 def test_logins_that_race_with_one_clip_cannot_both_win(owner, tmp_path):
     galleries = [avbio.Gallery(tmp_path / "people.db") for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(lambda gallery: gallery.verify("owner", video(LATE)), galleries)
+        results = pool.map(
+            lambda gallery: gallery.verify("owner", video(LATE), **NO_PHRASE), galleries
+        )
     assert sorted(result.reason for result in results) == ["match", "replay", "replay", "replay"]
 
 
@@ -109,42 +95,45 @@ def test_the_store_is_bounded_and_logins_do_not_push_out_the_enrolment(owner):
     rng = np.random.default_rng(0)
     with owner._store.writing() as rows:
         for _ in range(30):
-            logins.remember(rows, b"owner", latest := rng.bytes(16_000), is_enrolment=False)
-        stored = logins.fingerprints(rows, b"owner")
-    assert len(stored) <= 200_000
-    assert stored.endswith(latest)
-    assert owner.verify("owner", video(EARLY)).reason == "replay"
-    assert owner.verify("owner", video(LATE))
+            reuse.remember(rows, b"owner", latest := rng.bytes(16_000), is_enrolment=False)
+        stored = reuse.fingerprints(rows, b"owner")
+    assert sum(map(len, stored)) <= 200_000
+    assert latest in stored
+    assert owner.verify("owner", video(EARLY), **NO_PHRASE).reason == "replay"
+    assert owner.verify("owner", video(LATE), **NO_PHRASE)
 
 
-def test_a_challenge_serves_one_attempt_and_is_needed_from_then_on(owner, ear):
-    old = owner.challenge("owner")
-    assert set(old.split()) < set(WORDS)
-    ear.text, new = old, owner.challenge("owner")
-    assert owner.verify("owner", voice(LATE), require="voice")  # not a login, so it spends nothing
-    assert owner.verify("owner", video(LATE)).reason == "wrong_phrase"
-    ear.text = new
-    spent = owner.verify("owner", video(LATE))
-    assert (spent.verdict, spent.reason) == ("reject", "phrase_spent")
-    assert owner.verify("owner", photo(70)).score < 0
-    ear.text = owner.challenge("owner").upper().replace(" ", ", ")
-    assert owner.verify("owner", video(LATE))
+def at_tempo(samples, tempo):
+    """By FFmpeg, which keeps the pitch."""
+    graph, frame = av.filter.Graph(), av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+    source = graph.add_abuffer(sample_rate=RATE, format="flt", layout="mono")
+    graph.link_nodes(source, graph.add("atempo", str(tempo)), graph.add("abuffersink")).configure()
+    frame.sample_rate, frame.pts, parts = RATE, 0, []
+    graph.push(frame)
+    graph.push(None)
+    with suppress(BlockingIOError, EOFError):
+        while True:
+            parts.append(graph.pull().to_ndarray()[0])
+    return np.concatenate(parts)
 
 
-def test_an_expired_phrase_is_a_rejection(owner, ear, monkeypatch):
-    ear.text, later = owner.challenge("owner", expires_in=30), time.time() + 31
-    monkeypatch.setattr(time, "time", lambda: later)
-    assert [owner.verify("owner", video(LATE)).reason for _ in range(2)] == [
-        "phrase_expired",
-        "phrase_spent",
-    ]
+@pytest.mark.parametrize("speed", [0.8, 0.875, 0.925, 0.975, 1.025, 1.075, 1.125, 1.2])
+def test_a_fingerprint_knows_its_sound_at_another_speed_with_or_without_its_pitch(speed):
+    own, other = np.split(demo_samples()[: 8 * RATE], 2)
+    stored = soundprint(own).fingerprint()
+    for changed in (acoustics.at_speed, at_tempo):
+        assert soundprint(changed(own, speed)).repeats(stored)
+        assert not soundprint(changed(other, speed)).repeats(stored)
 
 
-def test_a_missing_recogniser_is_an_error_and_never_a_skipped_check(owner, tmp_path, monkeypatch):
-    owner.challenge("owner")
-    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    plain = avbio.Gallery(tmp_path / "people.db", recogniser="not-loaded-yet")
-    for call in (plain.challenge, lambda name: plain.verify(name, video(LATE))):
-        with pytest.raises(avbio.InstallationError, match=r"\[phrase\]"):
-            call("owner")
-    assert not plain.verify("owner", video(LATE))
+def test_a_fingerprint_knows_its_sound_backwards_and_in_noise():
+    rng, samples = np.random.default_rng(0), demo_samples()[: 6 * RATE]
+    stored = soundprint(samples).fingerprint()
+    assert soundprint(samples[::-1]).repeats(stored)
+    assert soundprint(acoustics.mixed(samples, rng.normal(size=len(samples)), 5)).repeats(stored)
+
+
+def test_the_enrolment_video_does_not_log_in_when_it_is_played_faster(owner):
+    clip = video(EARLY)
+    faster = recording(clip.frames, acoustics.at_speed(clip.samples, 1.075), fps=1.075 * FPS)
+    assert owner.verify("owner", faster, require=("face", "liveness")).reason == "replay"

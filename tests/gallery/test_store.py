@@ -8,9 +8,13 @@ from pathlib import PureWindowsPath
 import pytest
 
 from avbio.gallery.sqlite import SqliteStore, address
-from avbio.gallery.store import StoredChallenge
+from avbio.gallery.store import Guard, StoredChallenge, StoredEntry
 
 KEYS = [b"\xff", b"Ana", b"ana", b"ana\0", b"\0"]
+
+
+def challenge(name, expires=2.0):
+    return StoredChallenge(name, "words", None, 1.0, expires, "host", 0.5)
 
 
 @pytest.fixture(params=["memory", "file"])
@@ -35,12 +39,14 @@ def test_a_later_put_replaces_a_row_and_keeps_the_others(store):
         for value in (b"old", b"new"):
             rows.add_expert(value[:1], value)
             rows.put_template(b"ana", 1, value)
-            rows.put_challenge(b"ana", StoredChallenge(value.decode(), 1.5))
+            rows.put_guard(b"ana", Guard(True, value[0], 1.5, 2))
+            rows.put_setting("days", value[0])
         rows.put_person(b"ana", 2)
     with store.reading() as rows:
         assert (rows.expert_digests(), rows.expert_file(2)) == ({1: b"o", 2: b"n"}, b"new")
         assert (rows.templates(1), rows.templates(2)) == ({b"ana": b"new"}, {})
-        assert (rows.challenge(b"ana"), rows.challenge(b"Ana")) == (("new", 1.5), None)
+        assert (rows.guard(b"ana"), rows.guard(b"Ana")) == ((True, 110, 1.5, 2), Guard())
+        assert (rows.setting("days"), rows.setting("other")) == (110, None)
         assert rows.template_owners(1) == {b"ana"}
 
 
@@ -49,10 +55,12 @@ def test_deleting_a_person_deletes_what_is_theirs_alone(store):
         for key in (b"ana", b"Ana"):
             rows.put_template(key, 2, key)
             rows.add_fingerprint(key, True, key)
-            rows.put_challenge(key, StoredChallenge("words", 0.0))
+            rows.add_challenge(key, challenge("id"))
+            rows.add_entry(StoredEntry(1, key, "text"))
         rows.delete_person(b"ana")
         assert rows.templates(2) == {b"Ana": b"Ana"}
-        assert (rows.fingerprints(b"ana"), rows.challenge(b"ana")) == ([], None)
+        assert rows.fingerprints(b"ana") == rows.challenges(b"ana") == []
+        assert rows.entries(None, 0) == [(1, b"Ana", "text")]
         assert [each.hashes for each in rows.fingerprints(b"Ana")] == [b"Ana"]
 
 
@@ -119,3 +127,17 @@ def test_windows_paths_give_addresses_that_sqlite_takes(tmp_path):
     assert share.startswith("file:////")
     with closing(sqlite3.connect(share, uri=True)) as connection:
         assert connection.execute("SELECT 1").fetchall() == [(1,)]
+
+
+def test_challenges_and_entries_keep_their_order_and_need_no_person(store):
+    with store.writing() as rows:
+        for time, name in enumerate("cabd"):
+            rows.add_challenge(b"new", challenge(name, time))
+            rows.add_entry(StoredEntry(time, b"new" if time % 2 else None, name))
+        rows.spend_challenge(b"new", "a")
+        rows.spend_challenge(b"ana", "b")
+        rows.delete_challenge(b"new", "d")
+        rows.delete_before(1, 1)
+        assert [each[:2] for each in rows.challenges(b"new")] == [("a", None), ("b", "words")]
+        assert [each.text for each in rows.entries(None, 0)] == ["a", "b", "d"]
+        assert [each.text for each in rows.entries(b"new", 2)] == ["d"]

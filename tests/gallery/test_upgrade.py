@@ -96,13 +96,13 @@ def contents(path):
     gallery = avbio.Gallery(path)
     people = [(p.name, p.traits, p.recordings, p.twins) for p in gallery.people()]
     with closing(sqlite3.connect(path)) as connection:
-        tables = "templates", "fingerprints"
+        tables = "templates", "fingerprints", "guards"
         return people, [sorted(connection.execute(f"SELECT * FROM {name}")) for name in tables]
 
 
 def test_a_kill_during_the_migration_or_the_upgrade_loses_nothing(path, tmp_path):
     expected, codes = contents(shutil.copy(path, tmp_path / "whole.db")), []
-    for statements in range(3, 60, 3):
+    for statements in range(3, 90, 5):
         copy = shutil.copy(path, tmp_path / f"{statements}.db")
         codes.append(
             subprocess.run([sys.executable, "-c", KILLED, copy, str(statements)]).returncode

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from clips import FPS, RATE, SPEAKER_LEFT, demo_frames, demo_samples, recording
-from people import EARLY, LATE, photo, photo_array, video, voice
+from people import EARLY, LATE, NO_PHRASE, photo, photo_array, video, voice
 
 import avbio
 from avbio.gallery import register
@@ -30,7 +30,7 @@ def outcome(result):
 
 
 def test_the_owners_live_clip_logs_in(owner):
-    result = owner.verify("owner", video(LATE))
+    result = owner.verify("owner", video(LATE), **NO_PHRASE)
     assert outcome(result) == ("accept", "match")
     assert result.liveness == avbio.check_liveness(video(LATE))
     assert pickle.loads(pickle.dumps(result)) == result
@@ -39,14 +39,14 @@ def test_the_owners_live_clip_logs_in(owner):
 
 def test_the_owners_photo_with_the_owners_voice_does_not(owner):
     attack = video(LATE, frames=[photo_array(70)] * len(demo_frames()))
-    assert outcome(owner.verify("owner", attack)) == ("reject", "spoof")
-    assert owner.verify("owner", attack).score < 0
+    assert outcome(owner.verify("owner", attack, **NO_PHRASE)) == ("reject", "spoof")
+    assert owner.verify("owner", attack, **NO_PHRASE).score < 0
     assert owner.verify("owner", attack, require=("voice", "face"))
 
 
 def test_a_photo_or_a_voice_memo_passes_only_if_that_is_all_that_is_required(owner):
-    assert outcome(owner.verify("owner", photo(70))) == ("undecided", "not_a_video")
-    assert outcome(owner.verify("owner", voice(LATE))) == ("undecided", "no_picture")
+    assert outcome(owner.verify("owner", photo(70), **NO_PHRASE)) == ("undecided", "not_a_video")
+    assert outcome(owner.verify("owner", voice(LATE), **NO_PHRASE)) == ("undecided", "no_picture")
     assert owner.verify("owner", photo(70), require="face")
     assert owner.verify("owner", voice(LATE), require=["voice"])
     for require in ((), ("liveness",), ("voice", "iris"), None):
@@ -56,12 +56,15 @@ def test_a_photo_or_a_voice_memo_passes_only_if_that_is_all_that_is_required(own
 
 def test_a_trait_that_was_never_enrolled_is_undecided(gallery):
     gallery.enroll("owner", voice(EARLY))
-    assert outcome(gallery.verify("owner", video(LATE))) == ("undecided", "not_enrolled")
+    assert outcome(gallery.verify("owner", video(LATE), **NO_PHRASE)) == (
+        "undecided",
+        "not_enrolled",
+    )
 
 
 def test_the_right_face_never_makes_up_for_the_wrong_voice(gallery):
     gallery.enroll("victim", [photo(60), photo(80), voice(EARLY, speed=1.45)])
-    result = gallery.verify("victim", video(LATE))
+    result = gallery.verify("victim", video(LATE), **NO_PHRASE)
     assert outcome(result) == ("reject", "wrong_voice")
     assert result.score < result.voice_score + 1 < 5 < result.face_score
 
@@ -76,7 +79,10 @@ def test_a_victims_photo_does_not_lend_its_face_to_a_live_attacker(gallery, atta
         shown[:, 225:] = 90
         frames = np.concatenate([[shown] * 6 * FPS, frames])
         frames[:, :, :SPEAKER_LEFT], samples = 90, np.pad(samples, (6 * RATE, 0))
-    assert outcome(gallery.verify("victim", recording(frames, samples))) == ("reject", "wrong_face")
+    assert outcome(gallery.verify("victim", recording(frames, samples), **NO_PHRASE)) == (
+        "reject",
+        "wrong_face",
+    )
 
 
 def test_a_probe_must_favour_the_claimed_twin(gallery):
@@ -90,7 +96,7 @@ def test_a_probe_must_favour_the_claimed_twin(gallery):
         "undecided",
         "twin_unclear",
     )
-    assert gallery.verify("ana", video(LATE))
+    assert gallery.verify("ana", video(LATE), **NO_PHRASE)
     gallery.remove("bea")
     assert gallery.people()[0].twins == (None,)
     assert outcome(gallery.verify("ana", photo(70), require="face")) == (
@@ -123,7 +129,7 @@ def add_strangers(gallery, count):
     rng = np.random.default_rng(0)
     with gallery._store.writing() as rows:
         for number in range(count):
-            experts = gallery._experts(rows)
+            experts = gallery._context.experts(rows)
             vectors = {n: rng.normal(size=len(each.centre)) for n, each in experts.items()}
             file = EnrolledFile("", vectors, 10, None)
             register.enrol(rows, experts, f"stranger {number}", [file])
@@ -133,7 +139,7 @@ def test_identify_ranks_everyone_with_the_scores_of_verify(owner):
     alone = owner.verify("owner", voice(LATE), require="voice")
     add_strangers(owner, 40)
     ranking = owner.identify(voice(LATE), require="voice")
-    assert (bool(ranking), len(ranking), ranking[0]) == (True, 41, alone)
+    assert (bool(ranking), len(ranking), ranking[0].score) == (True, 41, alone.score)
     assert [r.score for r in ranking] == sorted((r.score for r in ranking), reverse=True)
     assert not any(ranking[1:])
     assert pickle.loads(pickle.dumps(ranking)) == ranking

@@ -30,9 +30,7 @@ def accepted(enrolled, probes, claims=None, rate=0.01):
     templates = {0: EXPERT.templates(enrolled)}
     roster = Roster([""] * count, templates, np.zeros(count, bool), np.empty((0, 2), int))
     for vector in probes:
-        result_of = decide(
-            roster, Probe({0: vector}, {}, {}, None, None), {0: EXPERT}, False, rate, 1
-        )
+        result_of = decide(roster, Probe({0: vector}, {}, {}, None, None), {0: EXPERT}, (), rate, 1)
         rows.append([bool(result_of[1](row)) for row in range(claims or count)])
     return np.array(rows)
 

@@ -99,3 +99,13 @@ def test_a_forked_child_can_listen_after_its_parent_has(folder):
     recogniser = CtcRecogniser(str(folder))
     expected = recogniser(SPEECH)
     assert in_forked_child(lambda: np.testing.assert_allclose(recogniser(SPEECH), expected)) == 0
+
+
+def test_a_model_of_another_language_hears_digits_by_their_own_names(folder):
+    tokens = [*TOKENS[:5], *"абвгдежзиклмнопрстучшыьяйё"]
+    (folder / "vocab.json").write_text(json.dumps({text: n for n, text in enumerate(tokens)}))
+    clip = avbio.Recording(samples=SPEECH, sample_rate=RATE)
+    result = avbio.check_phrase(clip, "2 7", language="ru", recogniser=folder)
+    assert result.verdict in ("accept", "reject")
+    with pytest.raises(avbio.InputError, match="has no letter"):
+        avbio.check_phrase(clip, "2 7", language="es", recogniser=folder)

@@ -1,0 +1,121 @@
+"""Verify one person. A login also spends a challenge, counts failures and refuses reuse."""
+
+from dataclasses import dataclass, replace
+
+from avbio.core.deadlines import deadline
+from avbio.gallery import audit, challenges, guessing, register, reuse
+from avbio.gallery.challenges import Challenge, Moment
+from avbio.gallery.context import Context
+from avbio.gallery.store import Key, Transaction
+from avbio.identity.decision import decide
+from avbio.identity.enrolment import first_templates
+from avbio.identity.expert import Experts, newest
+from avbio.identity.result import IdentityResult, locked_out
+from avbio.identity.samples import Probe, Sample
+from avbio.media import Source
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: str
+    probe: Source
+    audio: Source | None
+    traits: set[str]
+    rate: float
+    timeout: float | None
+
+
+def _compared(
+    context: Context, claim: Claim, sample: Sample, experts: Experts
+) -> tuple[IdentityResult, Experts]:
+    """The result, and the experts that hold the person's templates."""
+    with context.store.reading() as rows:
+        around = register.roster(rows, experts, register.enrolled_key(rows, claim.name))
+    row = around.names.index(claim.name)
+    probe = Probe.of(sample, around.experts_for(experts, row), context.threads)
+    result = decide(around, probe, experts, claim.traits, claim.rate, 1)[1](row)
+    return result, {number: each for number, each in experts.items() if around.holds(number)[row]}
+
+
+def verify(context: Context, claim: Claim) -> IdentityResult:
+    """Not as a login: it changes nothing."""
+    experts = context.prepared(claim.traits)
+    with context.store.reading() as rows:
+        register.enrolled_key(rows, claim.name)
+    with deadline(claim.timeout):
+        seen = context.observe(claim.probe, claim.traits, experts, claim.audio)
+        return _compared(context, claim, context.sample(seen, claim.traits, claim.rate), experts)[0]
+
+
+def _refusal_if_locked(rows: Transaction, name: str) -> IdentityResult | None:
+    key = register.enrolled_key(rows, name)
+    if not (seconds := guessing.seconds_locked(rows, key)):
+        return None
+    audit.record(rows, key, "login", verdict="reject", reason="locked", seconds=seconds)
+    return locked_out(name, seconds)
+
+
+def record_any_lock(rows: Transaction, key: Key, reason: str) -> float | None:
+    if seconds := guessing.seconds_locked(rows, key):
+        audit.record(rows, key, "lock", reason=reason, seconds=seconds)
+    return seconds or None
+
+
+def log_in(context: Context, claim: Claim, challenge_id: str | None) -> IdentityResult:
+    """A file that cannot be read raises before anything is spent or counted."""
+    moment, experts, challenge = Moment.now(), context.prepared(claim.traits), Challenge()
+    with context.store.writing() as rows:
+        if (locked := _refusal_if_locked(rows, claim.name)) is not None:
+            return locked
+        key = register.enrolled_key(rows, claim.name)
+        if "phrase" in claim.traits or rows.guard(key).needs_phrase:
+            challenge = challenges.find(rows, key, challenge_id, moment)
+    listener = context.listener(challenge)
+    with deadline(claim.timeout):
+        seen = context.observe(claim.probe, claim.traits, experts, claim.audio)
+        with context.store.writing() as rows:
+            if (locked := _refusal_if_locked(rows, claim.name)) is not None:
+                return locked
+            challenge = challenges.spend(rows, key, challenge, moment)
+            guessing.strike(rows, key)
+        sample = context.sample(seen, claim.traits, claim.rate, listener)
+        result, holding = _compared(context, claim, sample, experts)
+        if challenge.failure:
+            result = result.refused(challenge.failure)
+        names = context.model_names(holding, "liveness" in claim.traits, listener)
+        newer = {number: each for number, each in newest(experts).items() if number not in holding}
+        return _settled(context, result, sample, newer, names)
+
+
+def _settled(
+    context: Context,
+    result: IdentityResult,
+    sample: Sample,
+    newer: Experts,
+    model_names: dict[str, object],
+) -> IdentityResult:
+    """Of two logins that race with one recording, only one wins."""
+    compared: set[bytes] = set()
+
+    def unless_reused(stored: set[bytes]) -> IdentityResult:
+        is_reused = result and sample.soundprint and reuse.is_among(sample.soundprint, stored)
+        return result.refused("replay") if is_reused else result
+
+    if result:  # the long comparison keeps no other writer waiting
+        with context.store.reading() as rows:
+            compared = reuse.fingerprints(rows, register.enrolled_key(rows, result.name))
+        result = unless_reused(compared)
+    vectors = first_templates(sample, newer, context.threads) if result else {}
+    with context.store.writing() as rows:
+        key = register.enrolled_key(rows, result.name)
+        result = unless_reused(reuse.fingerprints(rows, key) - compared)
+        audit.record(rows, key, "login", **audit.result_details(result), **model_names)
+        if result:
+            assert sample.soundprint is not None  # a login has speech
+            reuse.remember(rows, key, sample.soundprint.fingerprint(), is_enrolment=False)
+            register.move_over(rows, newer, key, vectors)
+            guessing.clear(rows, key)
+            return result
+        if result.verdict == "undecided" and result.reason != "twin_unclear":
+            guessing.forgive(rows, key, guessing.FAILURE - guessing.POOR_RECORDING)
+        return replace(result, retry_in=record_any_lock(rows, key, "failed_logins"))

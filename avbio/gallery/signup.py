@@ -1,0 +1,143 @@
+"""Enrol a person, or add to one. A sign-up also checks a phrase, an ID photo and other names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from avbio.core.deadlines import deadline
+from avbio.core.errors import EnrolmentError
+from avbio.gallery import audit, challenges, register
+from avbio.gallery.challenges import Challenge, Moment
+from avbio.gallery.context import Context
+from avbio.gallery.names import key_of
+from avbio.gallery.requirements import WITHOUT_PHRASE
+from avbio.gallery.store import Guard, Transaction
+from avbio.identity.comparison import compare_vectors
+from avbio.identity.decision import decide
+from avbio.identity.embedders import TRAITS
+from avbio.identity.enrolment import EnrolledFile
+from avbio.identity.expert import Experts, newest, of_traits
+from avbio.identity.result import REASONS
+from avbio.identity.sameness import summed
+from avbio.identity.samples import Probe
+from avbio.media import Source
+from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE
+
+
+@dataclass
+class Enrolment:
+    """One call's request, and what has been found so far."""
+
+    name: str
+    sources: Sequence[Source]
+    twin: str | None
+    timeout: float | None = None
+    is_new: bool = True
+    challenge_id: str | None = None
+    id_photo: Source | None = None
+    unique: bool = False
+    files: list[EnrolledFile] = field(default_factory=list)
+    details: dict[str, object] = field(default_factory=dict)  # for the audit trail
+    is_challenged: bool = False
+
+    def probe(self) -> Probe:
+        return Probe(summed(file.vectors for file in self.files), {}, {}, None, None)
+
+
+def _refuse_unanswerable(challenge: Challenge) -> None:
+    if challenge.failure:
+        raise EnrolmentError(REASONS[challenge.failure][1], challenge.failure)
+
+
+def _read_files(context: Context, request: Enrolment, experts: Experts, moment: Moment) -> None:
+    """The first video with sound must answer any challenge."""
+    key, challenge = key_of(request.name), Challenge()
+    with context.store.reading() as rows:
+        if request.is_new and (request.challenge_id is not None or rows.challenges(key)):
+            request.is_challenged = True
+            challenge = challenges.find(rows, key, request.challenge_id, moment)
+    _refuse_unanswerable(challenge)
+    listener = context.listener(challenge)
+    request.details = context.model_names(experts, True, listener)
+    with deadline(request.timeout):
+        for source in request.sources:
+            seen = context.observe(source, WITHOUT_PHRASE, experts)
+            is_video = seen.has_sound and seen.has_picture and seen.photo is None
+            if listener and is_video:
+                with context.store.writing() as rows:
+                    challenge = challenges.spend(rows, key, challenge, moment)
+                _refuse_unanswerable(challenge)
+            sample = context.sample(seen, WITHOUT_PHRASE, listener=listener if is_video else None)
+            request.details |= audit.liveness_details(sample.liveness)
+            request.files.append(EnrolledFile.of(sample, experts, context.threads))
+            listener = None if is_video else listener
+        if listener:
+            raise EnrolmentError("a sign-up needs a video that says its phrase", "not_a_video")
+        if request.id_photo is not None:
+            _check_id_photo(
+                context, request, request.id_photo, of_traits(newest(experts), ["face"])
+            )
+
+
+def _check_id_photo(context: Context, request: Enrolment, photo: Source, faces: Experts) -> None:
+    if not set(faces) <= set(request.probe().vectors):
+        raise EnrolmentError("the files show no face to compare with the ID photo", "no_face")
+    shown = Probe.of(context.sample(context.observe(photo, ["face"], faces), ["face"]), faces)
+    vectors = request.probe().vectors
+    result = compare_vectors(request.name, vectors, shown, faces, DEFAULT_FALSE_ACCEPT_RATE)
+    request.details |= {"face_score": result.face_score, "face_threshold": result.face_threshold}
+    if not result:
+        reason = "id_mismatch" if result.verdict == "reject" else f"id_{result.reason}"
+        raise EnrolmentError(f"the ID photo cannot be accepted. {result.message}", reason)
+
+
+def _check_unique(rows: Transaction, request: Enrolment, experts: Experts) -> None:
+    """By the face, and by the voice for those who have no face enrolled."""
+    everyone, probe = register.roster(rows, experts).without_twins(), request.probe()
+    is_open = [name != request.twin for name in everyone.names]
+    for trait in TRAITS[::-1]:
+        own = of_traits(experts, [trait])
+        order, result_of = decide(
+            everyone, probe, own, [trait], DEFAULT_FALSE_ACCEPT_RATE, len(everyone.names)
+        )
+        if next((result_of(row) for row in order if is_open[row]), None):
+            message = "this person is already enrolled under another name"
+            raise EnrolmentError(message, "already_enrolled")
+        if set(own) & set(probe.vectors):
+            held = everyone.newest(own) >= 0
+            is_open = [flag and not has for flag, has in zip(is_open, held, strict=True)]
+
+
+def read_files(context: Context, request: Enrolment) -> None:
+    moment, experts = Moment.now(), context.prepared(TRAITS if request.sources else ())
+    with context.store.reading() as rows:
+        register.check_name(rows, request.name, request.twin, request.is_new)
+        own = register.enrolling_experts(rows, experts, request.name)
+    _read_files(context, request, experts if request.unique else own, moment)
+
+
+def store_files(context: Context, request: Enrolment) -> None:
+    name, twin, key = request.name, request.twin, key_of(request.name)
+    with context.store.writing() as rows:
+        register.check_name(rows, name, twin, request.is_new)  # another writer may have come first
+        experts = context.experts(rows)
+        if request.unique:
+            _check_unique(rows, request, experts)
+        register.enrol(rows, experts, name, request.files)
+        if twin is not None:
+            register.declare_twins(rows, key, key_of(twin))
+        if request.is_challenged:
+            rows.put_guard(key, Guard(needs_phrase=True))
+        event: audit.Event = "enrol" if request.is_new else "add"
+        audit.record(rows, key, event, verdict="accept", **request.details)
+
+
+def enrol(context: Context, request: Enrolment) -> None:
+    try:
+        read_files(context, request)
+        store_files(context, request)
+    except EnrolmentError as error:
+        if request.is_challenged:
+            with context.store.writing() as rows:
+                outcome = {"verdict": "reject", "reason": error.reason, **request.details}
+                audit.record(rows, key_of(request.name), "enrol", **outcome)
+        raise
