@@ -1,4 +1,4 @@
-"""The twins paper's comparison on the shared data, and a simulated worst case for the default.
+"""The twins paper's comparison on simulated twins, with the bundled experts beside it.
 
     python bench/identity_paper.py ../shared/data
 
@@ -39,9 +39,9 @@ def recordings(folder):
 
 
 def closest_pairs(voices):
-    """The speakers in an order that puts the closest voices, by the default expert, side by
+    """The speakers in an order that puts the closest voices, by the bundled expert, side by
     side."""
-    gallery, left, order = avbio.Gallery(), set(range(len(voices))), []
+    gallery, left, order = avbio.Gallery(experts="bundled"), set(range(len(voices))), []
     for number, (enrolled, _) in enumerate(voices):
         gallery.enroll(str(number), enrolled)
     likeness = {
@@ -90,14 +90,14 @@ def paper_scores(people, background):
     return scores
 
 
-def default_scores(people):
+def bundled_scores(people):
     """For voice alone and with the face: (probes, people) scores, and which were accepted."""
-    gallery, found = avbio.Gallery(), {}
+    gallery, found = avbio.Gallery(experts="bundled"), {}
     for number, (enrolled, photos, _) in enumerate(people):
         gallery.enroll(str(number), [enrolled, *photos], twin=str(number ^ 1))
     for name, require in (
-        ("Default, voice alone", ["voice"]),
-        ("Default, voice and face", ["voice", "face"]),
+        ("Bundled, voice alone", ["voice"]),
+        ("Bundled, voice and face", ["voice", "face"]),
     ):
         table, accepted = [], []
         for owner, (*_, probes) in enumerate(people):
@@ -155,7 +155,7 @@ if __name__ == "__main__":
         + "|---" * 5
         + "|"
     )
-    rows = {name: (table, ()) for name, table in scores.items()} | default_scores(people)
+    rows = {name: (table, ()) for name, table in scores.items()} | bundled_scores(people)
     for name, (table, accepted) in rows.items():
         cells = [f"{100 * rate:.1f}%" for rate in (*rates(table), *accepted)]
         print(f"| {name} | {' | '.join([*cells, '', ''][:4])} |")

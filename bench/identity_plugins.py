@@ -71,5 +71,10 @@ if __name__ == "__main__":
         ("face", "dlib", dlib_embedding),
     ):
         expert = avbio.calibrate_expert(trait, load(), data / f"{trait}s/background", name=name)
-        row(f"avbio {trait}", avbio.Gallery(), trait, data / f"{trait}s/test")
-        row(name, avbio.Gallery(**{trait: expert}), trait, data / f"{trait}s/test")
+        row(f"avbio {trait}", avbio.Gallery(experts="bundled"), trait, data / f"{trait}s/test")
+        row(
+            name,
+            avbio.Gallery(experts="bundled", **{trait: expert}),
+            trait,
+            data / f"{trait}s/test",
+        )

@@ -18,6 +18,7 @@ for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 
 SECTIONS = {
     "jobs": "speed_jobs",
+    "logins": "speed_logins",
     "hmm": "speed_hmm",
     "mixtures": "speed_mixtures",
     "features": "speed_features",
@@ -27,7 +28,7 @@ SECTIONS = {
 
 
 def run(section, data):
-    if section not in ("jobs", "batches"):
+    if section not in ("jobs", "logins", "batches"):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before any pool is sized
     from threadpoolctl import threadpool_info
 

@@ -151,7 +151,7 @@ def voice_rows(folder):
     (enrolled, *probes), (stranger, *_) = (
         sorted(p.iterdir()) for p in sorted(folder.iterdir())[:2]
     )
-    encoder, gallery = VoiceEncoder("cpu", verbose=False), avbio.Gallery()
+    encoder, gallery = VoiceEncoder("cpu", verbose=False), avbio.Gallery(experts="bundled")
     gallery.enroll("owner", enrolled)
     template = encoder.embed_utterance(preprocess_wav(enrolled))
 

@@ -1,6 +1,5 @@
 """What a login and its parts cost, beside a liveness check of the same clip, on every core."""
 
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -61,7 +60,3 @@ def main(data):
         calls = (partial(gallery.identify, clip) for gallery in (many, few))
         row("`identify` among 10,000", "Among 10", "-", *calls)
     listening.spot_digits = spot
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

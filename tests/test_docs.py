@@ -41,11 +41,12 @@ def samples(tmp_path_factory):
         **dict.fromkeys(["call.wav", "probe.wav", "answer.wav"], wav(LATE)),
         **{
             f"{name}.jpg": photo(10 * n, suffix=".jpg")
-            for n, name in enumerate(["ana", 1, 2, "probe", "id-card"])
+            for n, name in enumerate(["ana", 1, 2, "probe"])
         },
         **{f"clips/{p}/{n}.mp4": cut(4 * n, 4 * n + 4) for p in ("ana", "bea") for n in (0, 1)},
         **{f"recordings/{p}/{n}.mp4": cut(n, n + 3) for p in "ab" for n in (0, 2, 4, 5)},
         "words.tsv": b"file\twords\nana.wav\t0 1 2 3 4 5 6 7 8 9\n",
+        "id-card.jpg": photo(10, suffix=".jpg"),
         "twins.csv": b"person,twin\n0,1\n",
         "list.csv": blocks(ROOT / "docs/evaluation.md", "csv")[0].encode(),
     }

@@ -13,8 +13,8 @@ from avbio.cli import options
 from avbio.cli.printing import EXIT_OF, Exit, printable, progress_bars
 from avbio.core.progress import Progress
 from avbio.gallery.gallery import start_gallery
-from avbio.gallery.requirements import EVERYTHING, WITHOUT_PHRASE
 from avbio.gallery.signup import Enrolment
+from avbio.identity.requirements import EVERYTHING, WITHOUT_PHRASE
 from avbio.media import some_sources
 
 _REQUIRE_HELP = "The traits that must all pass, with commas."

@@ -34,7 +34,6 @@ def gallery(
     if unlock is not None:
         existing(path).unlock(unlock)
         print(json.dumps({"unlocked": unlock}) if as_json else f"Unlocked {printable(unlock)}")
-        return
     if upgrade:
         existing(path).upgrade()
     if forget_twins is not None:
@@ -43,7 +42,7 @@ def gallery(
         existing(path).remove(remove)
         print(json.dumps({"removed": remove}) if as_json else f"Removed {printable(remove)}")
         return
-    for person in existing(path).people():
+    for person in existing(path).people() if unlock is None else ():
         twins = "".join(f"; twin of {twin or 'someone removed'}" for twin in person.twins)
         traits, outdated = " and ".join(person.traits), " and ".join(person.outdated)
         line = f"{person.name}: {traits} from {person.recordings} file(s){twins}"

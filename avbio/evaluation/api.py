@@ -20,9 +20,9 @@ from avbio.evaluation.result import Evaluation
 from avbio.evaluation.sheets import folded
 from avbio.evaluation.summary import breakdown, figures_of
 from avbio.evaluation.trials import Trial, TrialSet, two_groups
-from avbio.gallery.requirements import WITHOUT_PHRASE, required
 from avbio.identity import expert as defaults
 from avbio.identity.expert import Expert, ExpertSet, checked_set
+from avbio.identity.requirements import WITHOUT_PHRASE, required
 from avbio.liveness.loading import ModelChoice
 from avbio.media import Limits
 from avbio.media.recording import checked_limits

@@ -14,14 +14,14 @@ from avbio.evaluation.trials import Trial
 from avbio.gallery import register
 from avbio.gallery.experts import Choice
 from avbio.gallery.names import key_of
-from avbio.gallery.requirements import WITHOUT_PHRASE
 from avbio.gallery.sqlite import SqliteStore
 from avbio.identity.decision import decide
 from avbio.identity.embedders import TRAITS
 from avbio.identity.enrolment import EnrolledFile
 from avbio.identity.expert import Expert, Experts, ExpertSet, of_traits
+from avbio.identity.requirements import WITHOUT_PHRASE
 from avbio.identity.roster import Roster
-from avbio.identity.samples import Probe, observe_traits, take_sample
+from avbio.identity.samples import Probe, Sample, observe_traits, take_sample
 from avbio.media import Limits
 
 # Each probe claims its owner, their twins, and this many other people at most.
@@ -57,9 +57,16 @@ def enrolment_entries(entries: Sequence[ListedFile]) -> set[ListedFile]:
 class Embedded:
     """One file, for each system."""
 
-    files: dict[str, EnrolledFile]
+    files: dict[str, EnrolledFile | str]  # or why that system refuses it
     probes: dict[str, Probe]
     failure: str = ""
+
+
+def _enrolled(sample: Sample, experts: Experts) -> EnrolledFile | str:
+    try:
+        return EnrolledFile.of(sample, experts)
+    except EnrolmentError as error:
+        return str(error)
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ class Reading:
             seen = observe_traits(entry.path, traits, experts, limits=self.limits, threads=1)
             if enrols:
                 sample = take_sample(seen, traits)
-                return Embedded({n: EnrolledFile.of(sample, e) for n, e in systems.items()}, {})
+                return Embedded({n: _enrolled(sample, e) for n, e in systems.items()}, {})
             sample = take_sample(seen, traits, false_accept_rate=self.rate)
         except InstallationError:
             raise
@@ -102,16 +109,16 @@ def enrolled_roster(
     """Of a gallery that these files are enrolled in, and why each of the others could not be."""
     people, failures = defaultdict(list), {}
     for entry, embedded in enrolled.items():
-        if embedded.failure:
-            failures[entry.name] = embedded.failure
+        if isinstance(file := embedded.failure or embedded.files[name], str):
+            failures[entry.name] = file
         else:
-            people[entry.person].append(entry)
+            people[entry.person].append((entry.name, file))
     with SqliteStore(None, lambda rows: None).writing() as rows:
         for person, own in people.items():
             try:
-                register.enrol(rows, experts, person, [enrolled[e].files[name] for e in own])
+                register.enrol(rows, experts, person, [file for _, file in own])
             except EnrolmentError as error:
-                failures |= dict.fromkeys((entry.name for entry in own), str(error))
+                failures |= dict.fromkeys((file_name for file_name, _ in own), str(error))
         for person, twin in twins:
             register.declare_twins(rows, key_of(person), key_of(twin))
         return register.roster(rows, experts), failures

@@ -84,7 +84,8 @@ def result_details(result: IdentityResult) -> dict[str, object]:
 def read(rows: Transaction, key: Key | None, since: datetime | None) -> list[AuditEntry]:
     if not isinstance(since, datetime | None):
         raise InputError(f"since must be a datetime; got {since!r}")
-    stored = rows.entries(key, max(_oldest(rows), since.timestamp() if since else -math.inf))
+    start = since.timestamp() if since and since.year > 1970 else -math.inf
+    stored = rows.entries(key, max(_oldest(rows), start))
     try:
         return [
             AuditEntry(

@@ -29,7 +29,7 @@ class Moment:
         ages = [self.seconds - challenge.issued]
         if self.host == challenge.host:
             ages.append(self.host_seconds - challenge.host_seconds)
-        return all(
+        return challenge.expires > challenge.issued and all(
             -_CLOCK_SLACK_SECONDS <= age < challenge.expires - challenge.issued for age in ages
         )
 

@@ -11,7 +11,7 @@ from avbio.core.progress import Progress
 from avbio.gallery.store import Transaction
 from avbio.identity import expert as defaults
 from avbio.identity.embedders import TRAITS, Trait
-from avbio.identity.expert import Expert, Experts, ExpertSet, newest, of_traits
+from avbio.identity.expert import Expert, Experts, ExpertSet, of_traits
 from avbio.stats.fitted import FittedThresholds
 
 Given = Expert | Sequence[Expert] | None
@@ -56,21 +56,20 @@ class Choice:
 
     def check(self, stored: Experts, gallery: str) -> None:
         """A gallery keeps its experts, and must not seem to use others."""
-        for expert in newest(stored).values():
-            trait, names = (
-                expert.trait,
-                [e.name for e in of_traits(stored, [expert.trait]).values()],
-            )
-            for each in (e for e in self.given if e.trait == trait and e.name not in names):
+        for trait in TRAITS:
+            held = list(of_traits(stored, [trait]).values())
+            given = {each.name for each in self.given if each.trait == trait}
+            if unknown := given - {each.name for each in held}:
                 raise InputError(
-                    f'{gallery} was made with the {trait} expert "{expert.name}", '
-                    f'not "{each.name}"; upgrade() adds another'
+                    f'{gallery} was made with the {trait} expert "{held[-1].name}", '
+                    f'not "{min(unknown)}"; upgrade() adds another'
                 )
-            found = "pretrained" if expert.networks else "bundled"
-            if self.named_set not in (None, found) and not self._own(trait):
+            sets = {"pretrained" if each.networks else "bundled" for each in held}
+            if not given and self.named_set not in (None, *sets):
+                remedy = ", or add them with upgrade()" if self.named_set == "pretrained" else ""
                 raise InputError(
-                    f"{gallery} does not use the {self.named_set} experts; leave that option out, "
-                    "or add them with upgrade() (avbio gallery --upgrade)"
+                    f"{gallery} does not use the {self.named_set} experts; "
+                    f"leave that option out{remedy}"
                 )
 
     def with_function(self, stored: Expert) -> Expert:
@@ -86,8 +85,8 @@ def stored_experts(rows: Transaction, gallery: str) -> Experts:
     for number, digest in rows.expert_digests().items():
         expert = _loaded.get(digest) or Expert.from_bytes(rows.expert_file(number), gallery)
         experts[number] = _loaded[digest] = expert
-    for trait in (each for each in TRAITS if not of_traits(experts, [each])):
-        raise StoredFileError(f"{gallery} is damaged: its {trait} expert is missing")
+    if missing := [trait for trait in TRAITS if not of_traits(experts, [trait])]:
+        raise StoredFileError(f"{gallery} is damaged: its {missing[0]} expert is missing")
     return experts
 
 

@@ -1,6 +1,7 @@
 """The gallery: enrol people, and check who a recording shows."""
 
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -18,11 +19,11 @@ from avbio.gallery.context import Context
 from avbio.gallery.experts import Choice, Given
 from avbio.gallery.names import key_of
 from avbio.gallery.register import Person
-from avbio.gallery.requirements import EVERYTHING, WITHOUT_PHRASE, is_login, required
 from avbio.gallery.sqlite import SqliteStore, is_new_store
 from avbio.identity.decision import decide
 from avbio.identity.embedders import TRAITS
 from avbio.identity.expert import Expert, ExpertSet, newest
+from avbio.identity.requirements import EVERYTHING, WITHOUT_PHRASE, is_login, required
 from avbio.identity.result import IdentityResult, Ranking
 from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe
@@ -127,8 +128,15 @@ class Gallery:
         id_photo: a photo, such as an ID card's, that must show the same face. It is not kept.
         unique: refuse someone who is already enrolled under another name.
         """
-        checks = challenges.id_of(challenge), id_photo, unique
-        request = signup.Enrolment(name, some_sources(files), twin, timeout, True, *checks)
+        request = signup.Enrolment(
+            name,
+            some_sources(files),
+            twin,
+            timeout,
+            challenge_id=challenges.id_of(challenge),
+            id_photo=id_photo,
+            unique=unique,
+        )
         signup.enrol(self._context, request)
 
     def add(
@@ -171,15 +179,12 @@ class Gallery:
 
         language, words: as for `draw_phrase`. By default it is eight digits, in English.
         """
-        if not isinstance(expires_in, Real) or not 0 < expires_in < math.inf:
+        if not isinstance(expires_in, Real) or not 0 < expires_in <= sys.float_info.max:
             raise InputError(f"expires_in must be a positive number of seconds; got {expires_in!r}")
         key, phrase = key_of(name), draw_phrase(language=language, words=words)
         listen_for(phrase, self._context.recogniser)  # one that cannot be heard would lock them out
         with self._store.writing() as rows:
-            challenges.issue(rows, key, phrase, float(expires_in))
-            audit.record(rows, key, "challenge", seconds=float(expires_in))
-            if rows.people([key]) and guessing.count_phrase(rows, key):
-                login.record_any_lock(rows, key, "unanswered_challenges")
+            login.issue_challenge(rows, key, phrase, float(expires_in))
         return phrase
 
     def verify(

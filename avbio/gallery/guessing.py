@@ -8,15 +8,15 @@ import time
 from avbio.gallery.store import Guard, Key, Transaction
 
 # In strikes. A recording that cannot be judged is cheaper, but never a free try.
-FAILURE, POOR_RECORDING = 3, 1
-_LOCKING_STRIKES = 5 * FAILURE
+_FAILURE, _POOR_RECORDING = 3, 1
+_LOCKING_STRIKES = 5 * _FAILURE
 _FIRST_LOCK_SECONDS, _LONGEST_LOCK_SECONDS = 60, 24 * 3600
 # Whoever can draw phrases without end can wait for one that they have a recording of.
 _PHRASES_A_FAILURE = 50
 
 
 def _lock_seconds(guard: Guard) -> float:
-    doublings = (guard.strikes - _LOCKING_STRIKES) // FAILURE
+    doublings = (guard.strikes - _LOCKING_STRIKES) // _FAILURE
     if doublings < 0:
         return 0
     return float(min(_FIRST_LOCK_SECONDS << min(doublings, 30), _LONGEST_LOCK_SECONDS))
@@ -32,12 +32,13 @@ def seconds_locked(rows: Transaction, key: Key) -> float:
 
 def strike(rows: Transaction, key: Key) -> None:
     guard = rows.guard(key)
-    rows.put_guard(key, guard._replace(strikes=guard.strikes + FAILURE, struck=time.time()))
+    rows.put_guard(key, guard._replace(strikes=guard.strikes + _FAILURE, struck=time.time()))
 
 
-def forgive(rows: Transaction, key: Key, strikes: int) -> None:
+def count_as_poor(rows: Transaction, key: Key) -> None:
+    """In place of the failure that `strike` counted."""
     guard = rows.guard(key)
-    rows.put_guard(key, guard._replace(strikes=max(guard.strikes - strikes, 0)))
+    rows.put_guard(key, guard._replace(strikes=max(guard.strikes - _FAILURE + _POOR_RECORDING, 0)))
 
 
 def clear(rows: Transaction, key: Key) -> None:
@@ -45,9 +46,11 @@ def clear(rows: Transaction, key: Key) -> None:
 
 
 def count_phrase(rows: Transaction, key: Key) -> bool:
-    """From now on the person's logins need a phrase. True if this one counts as a failure."""
+    """From now on the person's logins need a phrase. False if too many were drawn during a lock."""
     drawn = (rows.guard(key).phrases_drawn + 1) % _PHRASES_A_FAILURE
+    if not drawn and seconds_locked(rows, key):
+        return False
     rows.put_guard(key, rows.guard(key)._replace(needs_phrase=True, phrases_drawn=drawn))
     if not drawn:
         strike(rows, key)
-    return not drawn
+    return True

@@ -1,8 +1,11 @@
 """Verify one person. A login also spends a challenge, counts failures and refuses reuse."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from avbio.core.deadlines import deadline
+from avbio.core.errors import AvbioError
 from avbio.gallery import audit, challenges, guessing, register, reuse
 from avbio.gallery.challenges import Challenge, Moment
 from avbio.gallery.context import Context
@@ -13,6 +16,7 @@ from avbio.identity.expert import Experts, newest
 from avbio.identity.result import IdentityResult, locked_out
 from avbio.identity.samples import Probe, Sample
 from avbio.media import Source
+from avbio.phrases.drawing import Phrase
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def _refusal_if_locked(rows: Transaction, name: str) -> IdentityResult | None:
     return locked_out(name, seconds)
 
 
-def record_any_lock(rows: Transaction, key: Key, reason: str) -> float | None:
+def _record_any_lock(rows: Transaction, key: Key, reason: str) -> float | None:
     if seconds := guessing.seconds_locked(rows, key):
         audit.record(rows, key, "lock", reason=reason, seconds=seconds)
     return seconds or None
@@ -78,13 +82,33 @@ def log_in(context: Context, claim: Claim, challenge_id: str | None) -> Identity
                 return locked
             challenge = challenges.spend(rows, key, challenge, moment)
             guessing.strike(rows, key)
-        sample = context.sample(seen, claim.traits, claim.rate, listener)
-        result, holding = _compared(context, claim, sample, experts)
-        if challenge.failure:
-            result = result.refused(challenge.failure)
-        names = context.model_names(holding, "liveness" in claim.traits, listener)
-        newer = {number: each for number, each in newest(experts).items() if number not in holding}
-        return _settled(context, result, sample, newer, names)
+        with _failing_softly(context, claim.name):
+            sample = context.sample(seen, claim.traits, claim.rate, listener)
+            result, holding = _compared(context, claim, sample, experts)
+            if challenge.failure:
+                result = result.refused(challenge.failure)
+            names = context.model_names(holding, "liveness" in claim.traits, listener)
+            newer = {n: expert for n, expert in newest(experts).items() if n not in holding}
+            return _settled(context, result, sample, newer, names)
+
+
+@contextmanager
+def _failing_softly(context: Context, name: str) -> Iterator[None]:
+    """An error while an attempt is judged, such as a timeout, counts as a poor recording."""
+    try:
+        yield
+    except Exception as error:
+        with suppress(AvbioError), context.store.writing() as rows:
+            key = register.enrolled_key(rows, name)
+            audit.record(rows, key, "login", verdict="error", reason=type(error).__name__)
+            guessing.count_as_poor(rows, key)
+            _record_any_lock(rows, key, "failed_logins")
+        raise
+
+
+def _unless_reused(result: IdentityResult, sample: Sample, stored: set[bytes]) -> IdentityResult:
+    is_reused = result and sample.soundprint and reuse.is_among(sample.soundprint, stored)
+    return result.refused("replay") if is_reused else result
 
 
 def _settled(
@@ -97,18 +121,14 @@ def _settled(
     """Of two logins that race with one recording, only one wins."""
     compared: set[bytes] = set()
 
-    def unless_reused(stored: set[bytes]) -> IdentityResult:
-        is_reused = result and sample.soundprint and reuse.is_among(sample.soundprint, stored)
-        return result.refused("replay") if is_reused else result
-
     if result:  # the long comparison keeps no other writer waiting
         with context.store.reading() as rows:
             compared = reuse.fingerprints(rows, register.enrolled_key(rows, result.name))
-        result = unless_reused(compared)
+        result = _unless_reused(result, sample, compared)
     vectors = first_templates(sample, newer, context.threads) if result else {}
     with context.store.writing() as rows:
         key = register.enrolled_key(rows, result.name)
-        result = unless_reused(reuse.fingerprints(rows, key) - compared)
+        result = _unless_reused(result, sample, reuse.fingerprints(rows, key) - compared)
         audit.record(rows, key, "login", **audit.result_details(result), **model_names)
         if result:
             assert sample.soundprint is not None  # a login has speech
@@ -117,5 +137,17 @@ def _settled(
             guessing.clear(rows, key)
             return result
         if result.verdict == "undecided" and result.reason != "twin_unclear":
-            guessing.forgive(rows, key, guessing.FAILURE - guessing.POOR_RECORDING)
-        return replace(result, retry_in=record_any_lock(rows, key, "failed_logins"))
+            guessing.count_as_poor(rows, key)
+        return replace(result, retry_in=_record_any_lock(rows, key, "failed_logins"))
+
+
+def issue_challenge(rows: Transaction, key: Key, phrase: Phrase, seconds: float) -> None:
+    """For a login, or for a sign-up if the key is not enrolled."""
+    is_enrolled = bool(rows.people([key]))
+    was_locked = is_enrolled and guessing.seconds_locked(rows, key) > 0
+    if is_enrolled and not guessing.count_phrase(rows, key):
+        seconds = 0
+    challenges.issue(rows, key, phrase, seconds)
+    audit.record(rows, key, "challenge", seconds=seconds)
+    if is_enrolled and not was_locked:
+        _record_any_lock(rows, key, "unanswered_challenges")

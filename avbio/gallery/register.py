@@ -60,15 +60,20 @@ def everyone(rows: Transaction, experts: Experts) -> list[Person]:
 
 
 def _vectors(rows: Transaction, experts: Experts, key: Key) -> Vectors:
-    """The person's newest of each trait."""
-    blobs = {n: blob for n in experts for blob in rows.templates(n, [key]).values()}
-    held = newest({number: experts[number] for number in blobs})
-    return {n: templates.weighted_vector(expert, blobs[n]) for n, expert in held.items()}
+    return {
+        number: templates.weighted_vector(expert, blob)
+        for number, expert in experts.items()
+        for blob in rows.templates(number, [key]).values()
+    }
 
 
-def enrolling_experts(rows: Transaction, experts: Experts, name: str) -> Experts:
-    """The newest, and any earlier one that is needed to compare new files with the person."""
-    return {n: experts[n] for n in (*newest(experts), *_vectors(rows, experts, key_of(name)))}
+def enrolling_experts(rows: Transaction, experts: Experts, name: str, twin: str | None) -> Experts:
+    """The newest, and any earlier one that the person or a twin of theirs is still checked by."""
+    keys = {key_of(name), key_of(name if twin is None else twin)}
+    needed = dict(newest(experts))
+    for key in keys | {other for _, other in rows.twins([key_of(name)])}:
+        needed |= newest({n: each for n, each in experts.items() if rows.templates(n, [key])})
+    return needed
 
 
 def move_over(rows: Transaction, experts: Experts, key: Key, vectors: Vectors) -> None:
@@ -86,8 +91,8 @@ def enrol(
     key = key_of(name)
     vectors = enrolment.combined(files, _vectors(rows, experts, key), experts)
     rows.put_person(key, rows.people([key]).get(key, 0) + len(files))
-    for number in newest({number: experts[number] for number in vectors}):
-        rows.put_template(key, number, templates.packed(experts[number], vectors[number]))
+    for number, vector in vectors.items():
+        rows.put_template(key, number, templates.packed(experts[number], vector))
     for fingerprint in (file.fingerprint for file in files if file.fingerprint is not None):
         reuse.remember(rows, key, fingerprint, is_enrolment=True)
     siblings = rows.twins([erased(key)])

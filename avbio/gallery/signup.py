@@ -9,15 +9,15 @@ from avbio.gallery import audit, challenges, register
 from avbio.gallery.challenges import Challenge, Moment
 from avbio.gallery.context import Context
 from avbio.gallery.names import key_of
-from avbio.gallery.requirements import WITHOUT_PHRASE
 from avbio.gallery.store import Guard, Transaction
 from avbio.identity.comparison import compare_vectors
 from avbio.identity.decision import decide
 from avbio.identity.embedders import TRAITS
 from avbio.identity.enrolment import EnrolledFile
 from avbio.identity.expert import Experts, newest, of_traits
+from avbio.identity.requirements import WITHOUT_PHRASE
 from avbio.identity.result import REASONS
-from avbio.identity.sameness import summed
+from avbio.identity.sameness import check_match, summed
 from avbio.identity.samples import Probe
 from avbio.media import Source
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE
@@ -39,65 +39,94 @@ class Enrolment:
     details: dict[str, object] = field(default_factory=dict)  # for the audit trail
     is_challenged: bool = False
 
-    def probe(self) -> Probe:
-        return Probe(summed(file.vectors for file in self.files), {}, {}, None, None)
-
 
 def _refuse_unanswerable(challenge: Challenge) -> None:
     if challenge.failure:
-        raise EnrolmentError(REASONS[challenge.failure][1], challenge.failure)
+        advice = "To enrol this name without a phrase, remove it first."
+        raise EnrolmentError(f"{REASONS[challenge.failure][1]} {advice}", challenge.failure)
 
 
-def _read_files(context: Context, request: Enrolment, experts: Experts, moment: Moment) -> None:
+def _challenge_of(rows: Transaction, request: Enrolment, moment: Moment) -> Challenge:
+    key = key_of(request.name)
+    is_asked = request.challenge_id is not None or bool(rows.challenges(key))
+    request.is_challenged = request.is_new and is_asked
+    if not request.is_challenged:
+        return Challenge()
+    return challenges.find(rows, key, request.challenge_id, moment)
+
+
+def _read_files(context: Context, request: Enrolment) -> None:
     """The first video with sound must answer any challenge."""
-    key, challenge = key_of(request.name), Challenge()
+    moment, experts = Moment.now(), context.prepared(TRAITS if request.sources else ())
     with context.store.reading() as rows:
-        if request.is_new and (request.challenge_id is not None or rows.challenges(key)):
-            request.is_challenged = True
-            challenge = challenges.find(rows, key, request.challenge_id, moment)
+        register.check_name(rows, request.name, request.twin, request.is_new)
+        if not request.unique:  # which needs every expert
+            experts = register.enrolling_experts(rows, experts, request.name, request.twin)
+        challenge = _challenge_of(rows, request, moment)
     _refuse_unanswerable(challenge)
     listener = context.listener(challenge)
-    request.details = context.model_names(experts, True, listener)
+    request.details = context.model_names(experts, False, listener)
     with deadline(request.timeout):
         for source in request.sources:
             seen = context.observe(source, WITHOUT_PHRASE, experts)
             is_video = seen.has_sound and seen.has_picture and seen.photo is None
             if listener and is_video:
                 with context.store.writing() as rows:
-                    challenge = challenges.spend(rows, key, challenge, moment)
+                    challenge = challenges.spend(rows, key_of(request.name), challenge, moment)
                 _refuse_unanswerable(challenge)
             sample = context.sample(seen, WITHOUT_PHRASE, listener=listener if is_video else None)
-            request.details |= audit.liveness_details(sample.liveness)
+            if is_video:
+                request.details |= audit.liveness_details(sample.liveness)
+                request.details["liveness_model"], listener = context.model.name, None
             request.files.append(EnrolledFile.of(sample, experts, context.threads))
-            listener = None if is_video else listener
         if listener:
             raise EnrolmentError("a sign-up needs a video that says its phrase", "not_a_video")
-        if request.id_photo is not None:
-            _check_id_photo(
-                context, request, request.id_photo, of_traits(newest(experts), ["face"])
-            )
+        _check_one_owner(context, request, newest(experts))
 
 
-def _check_id_photo(context: Context, request: Enrolment, photo: Source, faces: Experts) -> None:
-    if not set(faces) <= set(request.probe().vectors):
+def _check_one_owner(context: Context, request: Enrolment, experts: Experts) -> None:
+    """What the phrase and the ID photo vouch for must be whom all the files show."""
+    if not request.is_challenged and request.id_photo is None:
+        return
+    faces = of_traits(experts, ["face"])
+    showing = [file for file in request.files if set(faces) <= set(file.vectors)]
+    if not showing:
         raise EnrolmentError("the files show no face to compare with the ID photo", "no_face")
-    shown = Probe.of(context.sample(context.observe(photo, ["face"], faces), ["face"]), faces)
-    vectors = request.probe().vectors
-    result = compare_vectors(request.name, vectors, shown, faces, DEFAULT_FALSE_ACCEPT_RATE)
-    request.details |= {"face_score": result.face_score, "face_threshold": result.face_threshold}
-    if not result:
-        reason = "id_mismatch" if result.verdict == "reject" else f"id_{result.reason}"
-        raise EnrolmentError(f"the ID photo cannot be accepted. {result.message}", reason)
+    main = max(showing, key=lambda file: file.is_live)  # the first video, if there is one
+    if request.id_photo is not None:
+        seen = context.observe(request.id_photo, ["face"], faces)
+        shown = Probe.of(context.sample(seen, ["face"]), faces)
+        result = compare_vectors(
+            request.name, main.vectors, shown, faces, DEFAULT_FALSE_ACCEPT_RATE
+        )
+        request.details |= {
+            "face_score": result.face_score,
+            "face_threshold": result.face_threshold,
+        }
+        if not result:
+            reason = "id_mismatch" if result.verdict == "reject" else f"id_{result.reason}"
+            raise EnrolmentError(f"the ID photo cannot be accepted. {result.message}", reason)
+    for file in (each for each in request.files if each is not main):
+        check_match(
+            experts, main.vectors, file.vectors, "another file's {} is not the same person's"
+        )
 
 
 def _check_unique(rows: Transaction, request: Enrolment, experts: Experts) -> None:
     """By the face, and by the voice for those who have no face enrolled."""
-    everyone, probe = register.roster(rows, experts).without_twins(), request.probe()
+    everyone = register.roster(rows, experts).without_twins()
+    probe = Probe(summed(file.vectors for file in request.files), {}, {}, None, None)
     is_open = [name != request.twin for name in everyone.names]
     for trait in TRAITS[::-1]:
         own = of_traits(experts, [trait])
         order, result_of = decide(
-            everyone, probe, own, [trait], DEFAULT_FALSE_ACCEPT_RATE, len(everyone.names)
+            everyone,
+            probe,
+            own,
+            [trait],
+            DEFAULT_FALSE_ACCEPT_RATE,
+            len(everyone.names),
+            adapted=False,
         )
         if next((result_of(row) for row in order if is_open[row]), None):
             message = "this person is already enrolled under another name"
@@ -105,14 +134,6 @@ def _check_unique(rows: Transaction, request: Enrolment, experts: Experts) -> No
         if set(own) & set(probe.vectors):
             held = everyone.newest(own) >= 0
             is_open = [flag and not has for flag, has in zip(is_open, held, strict=True)]
-
-
-def read_files(context: Context, request: Enrolment) -> None:
-    moment, experts = Moment.now(), context.prepared(TRAITS if request.sources else ())
-    with context.store.reading() as rows:
-        register.check_name(rows, request.name, request.twin, request.is_new)
-        own = register.enrolling_experts(rows, experts, request.name)
-    _read_files(context, request, experts if request.unique else own, moment)
 
 
 def store_files(context: Context, request: Enrolment) -> None:
@@ -133,7 +154,7 @@ def store_files(context: Context, request: Enrolment) -> None:
 
 def enrol(context: Context, request: Enrolment) -> None:
     try:
-        read_files(context, request)
+        _read_files(context, request)
         store_files(context, request)
     except EnrolmentError as error:
         if request.is_challenged:

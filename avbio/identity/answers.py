@@ -1,8 +1,8 @@
 """Whether a recording answers a challenge: in its sound alone, or by the face that is in step."""
 
-import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -14,23 +14,28 @@ from avbio.core.deadlines import check_deadline, deadline
 from avbio.core.errors import MediaError
 from avbio.core.plain import PlainData
 from avbio.faces import FaceTrack
+from avbio.faces.tracks import Portrait
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
-from avbio.identity.expert import own_expert
+from avbio.identity.expert import Templates, own_expert
 from avbio.identity.material import Looks
 from avbio.liveness.result import REASONS, WRONG_PHRASE_SCORE, LivenessResult
 from avbio.media import SAMPLE_RATE, Limits, Source
 from avbio.media.damage import with_damage
 from avbio.phrases.listening import MOST_SECONDS, Find, RecogniserChoice, Span, listen_for
 
+Item = TypeVar("Item")
+
 _MARGIN_SECONDS = 0.3
 _EDGE_SECONDS = 0.1  # a recogniser marks the middle of a sound, not its ends
 # Over the phrase itself, the face is in sight this much, and matches this well on average. A live
 # recording may hold a short dubbed or hidden part, and that must not be where the phrase is.
 _LEAST_IN_SIGHT, _LEAST_MATCH = 0.8, 2.0
-_MOST_JUMPS = 2  # a head can jerk once or twice; a phrase that is edited together jumps each word
-# The rest of the track is compared with the phrase's face in stretches of this many portraits,
-# at a false-accept rate that one person in one sitting all but always meets.
-_STRETCH_PORTRAITS, _MOST_STRETCHES, _SAME_FACE_RATE = 3, 12, 0.1
+# A head can jerk, or be hidden by a hand, once or twice. An edited phrase jumps at each word.
+_MOST_INTERRUPTIONS = 2
+# Stretches of the track are compared with the phrase's face at these false-accept rates: the first
+# where the face was lost in between, and the second where only a dissolve could have changed it.
+_ACROSS_BREAK_RATE, _UNBROKEN_RATE = 0.1, 0.4
+_STRETCH_PORTRAITS, _MOST_STRETCHES = 3, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,24 +85,38 @@ def phrase_in_sound(seen: Observation, find: Find) -> PhraseResult:
 
 def _is_one_person(track: FaceTrack, span: Span) -> bool:
     """A track can join two people's faces, across a cut or a dissolve."""
-    expert = own_expert("face", "bundled")
-    sides = [
-        [each for each in track.portraits if start <= each.seconds < end]
-        for start, end in ((-math.inf, span[0]), span, (span[1], math.inf))
-    ]
+    expert, parts = own_expert("face", "bundled"), defaultdict(list)
+    for each in track.portraits:
+        side = int(each.seconds >= span[0]) + int(each.seconds > span[1])  # 1 within the phrase
+        parts[int((track.breaks <= each.seconds).sum()), side].append(each)
+    main = max(parts, key=lambda part: (part[1] == 1, len(parts[part])))
+    own = parts.pop(main)
     stretches = [
-        side[at : at + _STRETCH_PORTRAITS]
-        for side in sides[::2]
-        for at in range(0, len(side) - 1, _STRETCH_PORTRAITS)
+        (run, portraits[at : at + _STRETCH_PORTRAITS])
+        for (run, _), portraits in parts.items()
+        for at in range(0, len(portraits) - 1, _STRETCH_PORTRAITS)
     ]
-    if not stretches:
-        return True
-    # The portraits at the phrase's ends stand in if it is too short to have its own.
-    own = sides[1] or sides[0][-1:] or sides[2][:1]
-    chosen = [own[:: -(-len(own) // 6)], *stretches[:: -(-len(stretches) // _MOST_STRETCHES)]]
-    templates = expert.templates(np.array([expert.vector(Looks(portraits=e)) for e in chosen]))
-    scores = expert.scores(templates[1:], templates[:1])
-    return bool(scores.min() >= expert.thresholds(_SAME_FACE_RATE))
+
+    def template(portraits: list[Portrait]) -> Templates:
+        return expert.templates(np.array([expert.vector(Looks(portraits=portraits))]))
+
+    speaker = template(_spread(own, 2 * _STRETCH_PORTRAITS)) if stretches else None
+    return speaker is None or all(
+        expert.scores(template(portraits), speaker)[0]
+        >= expert.thresholds(_UNBROKEN_RATE if run == main[0] else _ACROSS_BREAK_RATE)
+        for run, portraits in _spread(stretches, _MOST_STRETCHES)
+    )
+
+
+def _spread(items: list[Item], most: int) -> list[Item]:
+    return items[:: -(-len(items) // most)]
+
+
+def _is_one_take(track: FaceTrack, span: Span) -> bool:
+    """A face that is lost, and at once found somewhere else, has been cut to."""
+    breaks, jumps = ({*t[(t > span[0]) & (t < span[1])]} for t in (track.breaks, track.jumps()))
+    is_edited = bool(breaks & jumps) or len(breaks | jumps) > _MOST_INTERRUPTIONS
+    return not is_edited and _is_one_person(track, span)
 
 
 def with_phrase(result: LivenessResult, seen: Observation, find: Find) -> LivenessResult:
@@ -116,9 +135,7 @@ def with_phrase(result: LivenessResult, seen: Observation, find: Find) -> Livene
         or evidence.match[during].mean() < _LEAST_MATCH
     ):
         return _failed(result, "wrong_phrase")
-    start, end = evidence.times[during][[0, -1]]
-    breaks, jumps = (((t > start) & (t < end)).sum() for t in (track.breaks, track.jumps()))
-    if breaks or jumps > _MOST_JUMPS or not _is_one_person(track, (start, end)):
+    if not _is_one_take(track, tuple(evidence.times[during][[0, -1]])):
         return _failed(result, "broken_take")
     return replace(result, phrase_span=_widened(span))
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from avbio.core.arrays import Floats
 from avbio.core.deadlines import deadline, paused
-from avbio.core.errors import InputError
 from avbio.core.progress import Progress, no_progress
 from avbio.identity import expert as defaults
 from avbio.identity.decision import decide
-from avbio.identity.embedders import TRAITS, Trait
+from avbio.identity.embedders import TRAITS
 from avbio.identity.expert import Experts, ExpertSet, of_traits
+from avbio.identity.requirements import required
 from avbio.identity.result import REASONS, IdentityResult
 from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe, Sample, observe_traits, take_sample
@@ -49,13 +49,6 @@ def _compared(
     )
 
 
-def _checked_traits(require: str | Iterable[str]) -> list[Trait]:
-    given = list(require) if isinstance(require, list | tuple | set) else [require]
-    if not given or not all(trait in TRAITS for trait in given):
-        raise InputError(f'require needs "voice" or "face" or both; got {require!r}')
-    return [trait for trait in TRAITS if trait in given]
-
-
 def compare(
     first: Source,
     second: Source,
@@ -77,7 +70,8 @@ def compare(
     experts: "pretrained" (the default, fetched on first use) or "bundled".
     """
     rate = checked_rate(false_accept_rate)
-    traits = list(TRAITS) if require is None else _checked_traits(require)
+    wanted = required(TRAITS if require is None else require, TRAITS)
+    traits = [trait for trait in TRAITS if trait in wanted]
     chosen = defaults.checked_set(defaults.DEFAULT_EXPERTS if experts is None else experts)
     own: Experts = {
         number: defaults.own_expert(trait, chosen) for number, trait in enumerate(traits)

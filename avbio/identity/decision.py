@@ -57,6 +57,8 @@ class _Comparison:
             scores = np.where(numbers == number, own, scores)
             newer = own[roster.twins[:, 0]] - own[roster.twins[:, 1]]
             gaps = np.where(np.isnan(newer), gaps, newer)
+        # Twins who share no expert cannot be told apart until one of them has moved over.
+        gaps[np.isnan(gaps) & (numbers[roster.twins] >= 0).all(axis=1)] = 0
         leads = np.where(roster.has_twin, np.nan, np.inf)
         np.fmin.at(leads, roster.twins[:, 0], gaps)
         return cls(numbers, scores, leads, by_expert, np.zeros(len(scores)))
@@ -115,11 +117,12 @@ def decide(
     required: Collection[str],
     false_accept_rate: float,
     searched: int,
+    adapted: bool = True,
 ) -> tuple[Integers, Callable[[int], IdentityResult]]:
     """The roster's rows, best first, and a function that gives a row's result.
 
     `experts` are those of the required traits. `searched` is how many people a stranger could
-    be taken for.
+    be taken for. Unless they are `adapted`, the thresholds are the experts' own.
     """
     live = probe.liveness if "liveness" in required else None
     compared = {
@@ -137,7 +140,7 @@ def decide(
         return _mismatches(margins, leads, searched)
 
     # Adapting only ever lowers a margin, so it is needed only for those who pass without it.
-    passing = ~(unknown | mismatches()["weak_match"])
+    passing = ~(unknown | mismatches()["weak_match"]) & adapted
     for each in compared.values():
         each.adapt(roster, experts, passing)
     checks = {"not_enrolled": unknown, **mismatches()}

@@ -9,7 +9,7 @@ from avbio.identity.embedders import TRAITS
 from avbio.identity.expert import Experts, newest, of_traits
 from avbio.identity.material import Looks, Material, Speech
 from avbio.identity.result import REASONS
-from avbio.identity.sameness import Vectors, check_alike, check_one_person, summed
+from avbio.identity.sameness import Vectors, check_alike, check_match, check_one_person, summed
 from avbio.identity.samples import Probe, Sample
 
 _LEAST_SPEECH_SECONDS = 1.25
@@ -31,6 +31,7 @@ class EnrolledFile:
     vectors: Vectors
     speech_seconds: float
     fingerprint: bytes | None
+    is_live: bool = False
 
     @classmethod
     def of(cls, sample: Sample, experts: Experts, threads: int | None = 1) -> "EnrolledFile":
@@ -40,15 +41,16 @@ class EnrolledFile:
             sure = replace(looks, doubtless=True)
             sample = replace(sample, material=sample.material | {"face": sure})
         probe = Probe.of(sample, experts, threads)
-        for reason in probe.misses.values():
-            raise _unusable(sample, reason)
+        if probe.misses:
+            raise _unusable(sample, min(probe.misses.values()))
         for expert in newest(experts).values():
             if expert.trait in sample.material:
-                check_one_person(expert, sample.material[expert.trait], sample.name)
+                check_one_person(
+                    expert, sample.material[expert.trait], sample.name, bool(sample.liveness)
+                )
         fingerprint = sample.soundprint.fingerprint() if sample.soundprint else None
-        return cls(
-            sample.name, _weighted(sample, probe, experts), sample.speech_seconds, fingerprint
-        )
+        vectors = _weighted(sample, probe, experts)
+        return cls(sample.name, vectors, sample.speech_seconds, fingerprint, bool(sample.liveness))
 
 
 def _weighted(sample: Sample, probe: Probe, experts: Experts) -> Vectors:
@@ -90,6 +92,10 @@ def combined(files: Sequence[EnrolledFile], earlier: Vectors, experts: Experts) 
     if set(of_traits(latest, ["voice"])) - set(earlier) and seconds < _LEAST_SPEECH_SECONDS:
         message = f"the files hold {seconds:.1f} s of speech; give ten seconds or more if you can"
         raise EnrolmentError(message, "too_short")
-    before = {number: experts[number] for number in earlier}
+    before = newest({number: experts[number] for number in earlier})
     check_alike(before, {"the new files": new, "what was enrolled before": earlier})
+    # A newer expert's first template is made of the new files alone, and takes the old one's place.
+    replaced = {number: expert for number, expert in before.items() if number not in latest}
+    problem = "the earlier expert cannot match the new {} with what was enrolled before"
+    check_match(replaced, earlier, new, f"{problem}; remove the person and enrol them again")
     return summed([earlier, new])

@@ -28,8 +28,8 @@ _MOST_SECONDS = 600
 _PHASES, _HOP = _SLOT_FRAMES // _PROBE_EVERY, SAMPLE_RATE // MEL_RATE
 # A slot of an exact copy agrees by 0.8, and an unrelated one by 0, give or take 0.125. A run of
 # slots counts what they agree by beyond the first number, and is a copy once that is the second.
-_PLAIN = (0.36, 0.9), (0.18, 1.8)  # a short, clear copy; and a long one in noise
-_DISGUISED = 0.33, 1.2
+_PLAIN = (0.36, 0.9), (0.18, 1.9)  # a short, clear copy; and a long one in noise
+_DISGUISED = 0.33, 1.3
 # A copy is still found at 3% from one of these. They are tried on one stretch, to save time.
 _SPEEDS = 1.052 ** np.array([-4, -3, -2, -1, 1, 2, 3, 3.7])
 _DISGUISED_FRAMES = 240
@@ -115,7 +115,7 @@ def _stretched(rows: Floats, factor: float) -> Floats:
     table = np.ascontiguousarray(rows, np.float32).reshape(len(rows), -1)
     size = table.shape[1], round(factor * len(rows))
     if rows.ndim == 1:
-        return np.asarray(cv2.resize(table.T, size[::-1], interpolation=cv2.INTER_CUBIC))[0]
+        return np.ravel(cv2.resize(table.T, size[::-1], interpolation=cv2.INTER_CUBIC))
     return np.asarray(cv2.resize(table, size))
 
 

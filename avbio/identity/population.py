@@ -30,8 +30,9 @@ _DOUBT = 0.35  # more headroom, shared out over a circle's people
 _GAIN = 1.5  # scores that are higher also spread wider
 _ENOUGH_NEIGHBOURS = 18  # with fewer, part of the expert's `caution` applies
 _RIVAL_LEAD = 0.4  # a probe that is this much more like a neighbour is that neighbour's
-# Up to this many neighbours may be the same person under other names, if they are this alike.
-_MOST_ALIASES, _ALIAS_HEADROOM = 2, 0.7
+# The likest neighbours may be the same person under other names, if they are this far above the
+# usual threshold. A whole group cannot be.
+_ALIAS_HEADROOMS = np.array([0.7] * 2 + [1.3] * 6)
 
 
 def impostor_shift(
@@ -43,8 +44,8 @@ def impostor_shift(
     """
     usual, width = expert.thresholds(0.01), expert.impostor_width
     likeness = expert.scores(templates[neighbours], templates[row : row + 1])
-    closest = likeness.argsort()[-_MOST_ALIASES:]
-    aliases = closest[likeness[closest] > usual + _ALIAS_HEADROOM * width]
+    likest = np.argsort(-likeness)[: len(_ALIAS_HEADROOMS)]
+    aliases = likest[likeness[likest] > usual + _ALIAS_HEADROOMS[: len(likest)] * width]
     both = np.delete([scores[neighbours], likeness], aliases, axis=1)
     shifts = [expert.caution * max(1 - both.shape[1] / _ENOUGH_NEIGHBOURS, 0)]
     if both.size:

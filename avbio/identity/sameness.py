@@ -14,6 +14,7 @@ Vectors = dict[int, Floats]  # by the expert's number
 
 # One trait can fail on a bad day. Both together at this score are 20 to 1 for two people.
 _LOWEST_OF_BOTH = -3.0
+_MATCH_RATE = 0.02
 # Shorter pieces of speech follow a change of speaker better, and tell less about each.
 _PIECE_SECONDS, _FEWEST_PIECES, _MOST_PIECES = 1.0, 4, 40
 _LEAST_SHARE = 0.15  # of the speech: a second speaker who says less hardly changes a template
@@ -55,6 +56,14 @@ def check_alike(experts: Experts, files: Mapping[str, Vectors]) -> None:
             groups[f"{first}, {second}"] = summed([groups.pop(first), groups.pop(second)])
 
 
+def check_match(experts: Experts, trusted: Vectors, others: Vectors, message: str) -> None:
+    """Where `others` gain the trust of the first, not being plainly unlike is too little."""
+    for number in set(experts) & set(trusted) & set(others):
+        score = _all_pairs(experts[number], [trusted[number], others[number]]).max()
+        if score < experts[number].thresholds(_MATCH_RATE):
+            raise EnrolmentError(message.format(experts[number].trait), "different_people")
+
+
 def _likeliest_speakers(expert: Expert, speech: Speech) -> list[Material]:
     """The speech in the two parts that differ most, wherever their turns lie."""
     count = min(int(speech.seconds / _PIECE_SECONDS), _MOST_PIECES)
@@ -92,7 +101,9 @@ def score_within(expert: Expert, material: Material) -> float:
     return chance + (float(_all_pairs(expert, vectors).max()) - chance) * math.prod(doubts) ** 0.5
 
 
-def check_one_person(expert: Expert, material: Material, name: str) -> None:
-    if score_within(expert, material) < expert.lowest_within:
+def check_one_person(expert: Expert, material: Material, name: str, is_live: bool) -> None:
+    """A live video's speech is already known to be its face's, so it may vary more."""
+    floor = min(expert.lowest_within, expert.lowest_genuine) if is_live else expert.lowest_within
+    if score_within(expert, material) < floor:
         found = "holds two voices" if expert.trait == "voice" else "starts and ends with two faces"
         raise EnrolmentError(f"{name} {found}; give a file of one person", "different_people")

@@ -21,7 +21,7 @@ class Phrase(str):
 
 
 def _vocabulary(words: Iterable[str] | str) -> list[str]:
-    if words == "english":
+    if isinstance(words, str) and words == "english":
         return list(WORDS)
     if isinstance(words, str) or not isinstance(words, Iterable):
         raise InputError(f'words must be a list of words, or "english"; got {words!r}')

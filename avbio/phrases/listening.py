@@ -70,7 +70,7 @@ def _with_function(transcribe: Transcribe, phrase: str, language: str | None) ->
     def find(samples: Floats) -> Span | None:
         if not isinstance(text := transcribe(samples), str):
             raise InputError(f"the recogniser must return text; got {type(text).__name__}")
-        languages = LANGUAGES if language is None else [*{language} & {*LANGUAGES}]
+        languages = [each for each in LANGUAGES if language in (None, each)]
         return (
             (0, len(samples) / SAMPLE_RATE) if transcript_holds(text, phrase, languages) else None
         )

@@ -129,3 +129,17 @@ def test_a_sign_up_can_refuse_a_second_name_but_not_a_twin(account):
     account.enroll("joe", photo(10, listener=True), unique=True)
     account.enroll("bea", video(LATE), twin="ana", unique=True)
     assert refusal(account, "alias", photo(30), unique=True) == "already_enrolled"
+
+
+def test_someone_elses_photo_among_the_files_does_not_lend_their_id(gallery):
+    stranger = photo(10, listener=True)
+    assert (
+        refusal(gallery, "ana", [*[stranger] * 8, video(EARLY)], id_photo=stranger) == "id_mismatch"
+    )
+
+
+def test_many_accounts_of_one_person_lock_none_out_and_are_still_known(gallery):
+    for number in range(5):
+        gallery.enroll(f"ana {number}", photo(10))
+    assert gallery.verify("ana 0", photo(30), require="face")
+    assert refusal(gallery, "again", photo(30), unique=True) == "already_enrolled"

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from people import LATE, NO_PHRASE, photo, video, voice
 
+import avbio
+
 CALL = {"require": ("voice", "phrase")}
 
 
@@ -43,10 +45,23 @@ def test_poor_recordings_count_for_a_third(account):
     assert reasons == ["not_a_video"] * 15 + ["locked"]
 
 
-def test_phrases_cannot_be_drawn_without_end(account):
-    for _ in range(250):
+def test_phrases_cannot_be_drawn_without_end(account, ear, clock):
+    for _ in range(400):
+        ear.text = account.challenge("ana")
+    assert account.verify("ana", photo(70)).retry_in == pytest.approx(60, abs=10)
+    clock(61)
+    assert account.verify("ana", video(LATE)).reason == "phrase_expired"
+
+
+def test_an_error_on_the_server_is_recorded_and_counts_as_a_poor_recording(account, ear):
+    ear.text = None
+    for _ in range(5):
         account.challenge("ana")
-    assert account.verify("ana", photo(70)).reason == "locked"
+        with pytest.raises(avbio.InputError, match="must return text"):
+            account.verify("ana", voice(LATE), **CALL)
+    assert [each.verdict for each in account.audit() if each.event == "login"] == ["error"] * 5
+    ear.text = account.challenge("ana")
+    assert account.verify("ana", voice(LATE), **CALL)
 
 
 def test_a_lock_from_a_clock_that_was_ahead_lasts_no_longer(account, clock):

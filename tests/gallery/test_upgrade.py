@@ -122,3 +122,21 @@ def test_an_old_file_that_cannot_be_written_still_opens(path, monkeypatch):
     with pytest.raises(avbio.FileAccessError, match="readonly"):
         gallery.remove("ana")
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("is_declared_at_once", [True, False])
+def test_a_twin_who_enrols_after_the_upgrade_cannot_pass_as_the_other(path, is_declared_at_once):
+    gallery = avbio.Gallery(path)
+    gallery.enroll("dee", voice(EARLY, 0.8))
+    gallery.upgrade(**NEWER)
+    gallery.enroll("eve", voice(LATE, 0.8), twin="dee" if is_declared_at_once else None)
+    gallery.add("eve", twin="dee")
+    result = gallery.verify("dee", voice(LATE, 0.8), require="voice", false_accept_rate=0.5)
+    assert result.reason == ("twin" if is_declared_at_once else "twin_unclear")
+
+
+def test_files_that_only_might_be_the_person_do_not_take_their_place(path):
+    gallery = avbio.Gallery(path)
+    gallery.upgrade(**NEWER)
+    with pytest.raises(avbio.EnrolmentError, match="enrol them again"):
+        gallery.add("ana", voice(LATE, 1.15))

@@ -14,9 +14,8 @@ def required(require: str | Iterable[str], allowed: Sequence[str] = EVERYTHING) 
     given = [require] if is_one else list(require)
     if not all(trait in allowed for trait in given) or not set(given) & set(TRAITS):
         others = " and ".join(f'"{each}"' for each in allowed if each not in TRAITS)
-        raise InputError(
-            f'require needs "voice" or "face" or both, and may add {others}; got {require!r}'
-        )
+        optional = others and f", and may add {others}"
+        raise InputError(f'require needs "voice" or "face" or both{optional}; got {require!r}')
     return set(map(str, given))
 
 
