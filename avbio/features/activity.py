@@ -20,6 +20,7 @@ _MOVES = (
 _ABOVE_NOISE_DECIBELS = 6
 _BELOW_LOUD_DECIBELS = 28
 _SOFTNESS_DECIBELS = 2
+_NARROWBAND_SHARE = 3e-4
 
 
 def activity_states(signal: Floats) -> Integers:
@@ -41,6 +42,12 @@ def speech_probability(power: Floats) -> Floats:
     threshold = max(np.quantile(decibels, 0.05) + _ABOVE_NOISE_DECIBELS, -_BELOW_LOUD_DECIBELS)
     probability: Floats = 0.5 + 0.5 * np.tanh((decibels - threshold) / (2 * _SOFTNESS_DECIBELS))
     return probability
+
+
+def is_narrowband(power: Floats) -> bool:
+    """Whether mel power up to 8 kHz has all but nothing above a telephone's band."""
+    totals = power.sum(axis=0)
+    return bool(totals[-len(totals) // 7 :].sum() < _NARROWBAND_SHARE * totals.sum())
 
 
 def is_speech(probability: Floats) -> Flags:

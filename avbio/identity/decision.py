@@ -63,7 +63,7 @@ class _Comparison:
         np.fmin.at(leads, roster.twins[:, 0], gaps)
         return cls(numbers, scores, leads, by_expert, np.zeros(len(scores)))
 
-    def adapt(self, roster: Roster, experts: Experts, rows: Flags) -> None:
+    def adapt(self, roster: Roster, probe: Probe, experts: Experts, rows: Flags) -> None:
         """Take those people's impostors to be like their neighbours."""
         for row in np.flatnonzero(rows).tolist():
             number = int(self.numbers[row])
@@ -73,6 +73,7 @@ class _Comparison:
                 self.by_expert[number],
                 row,
                 roster.neighbours(row, number),
+                probe.is_narrowband,
             )
 
     def margins(self, experts: Experts, rate: float) -> Floats:
@@ -142,7 +143,7 @@ def decide(
     # Adapting only ever lowers a margin, so it is needed only for those who pass without it.
     passing = ~(unknown | mismatches()["weak_match"]) & adapted
     for each in compared.values():
-        each.adapt(roster, experts, passing)
+        each.adapt(roster, probe, experts, passing)
     checks = {"not_enrolled": unknown, **mismatches()}
     reasons = [*checks, "match"]
     first = np.argmax([*checks.values(), np.ones_like(unknown)], axis=0)

@@ -44,7 +44,8 @@ _FORMAT_1_KINDS = {"voice": VoiceEmbedder.KIND, "face": FaceEmbedder.KIND}
 _OPTIONAL = "stated_caution", "narrowband_axis", "narrowband_penalty"
 _NEAREST_COHORT = 50
 _BLOCK_ROWS = 96
-_CAUTION_WIDTHS = 0.3  # for an expert that states none
+# In impostor widths, for an expert that states none, and so does not allow for a telephone.
+_USUAL_CAUTION, _TELEPHONE_CAUTION = 0.3, 1.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,10 +109,11 @@ class Expert(Storable):
     def impostor_width(self) -> float:
         return self.thresholds(0.01) - self.thresholds(0.5)
 
-    @property
-    def caution(self) -> float:
-        stated = self.stated_caution
-        return _CAUTION_WIDTHS * self.impostor_width if stated is None else stated
+    def caution(self, is_narrowband: bool) -> float:
+        if self.stated_caution is not None:
+            return self.stated_caution
+        by_telephone = is_narrowband and self.trait == "voice"
+        return self.impostor_width * (_TELEPHONE_CAUTION if by_telephone else _USUAL_CAUTION)
 
     @property
     def is_built_in(self) -> bool:

@@ -36,7 +36,12 @@ _ALIAS_HEADROOMS = np.array([0.7] * 2 + [1.3] * 6)
 
 
 def impostor_shift(
-    expert: Expert, templates: Templates, scores: Floats, row: int, neighbours: Integers
+    expert: Expert,
+    templates: Templates,
+    scores: Floats,
+    row: int,
+    neighbours: Integers,
+    is_narrowband: bool,
 ) -> float:
     """How much higher impostors of that person score than the expert expects: zero or more.
 
@@ -47,7 +52,7 @@ def impostor_shift(
     likest = np.argsort(-likeness)[: len(_ALIAS_HEADROOMS)]
     aliases = likest[likeness[likest] > usual + _ALIAS_HEADROOMS[: len(likest)] * width]
     both = np.delete([scores[neighbours], likeness], aliases, axis=1)
-    shifts = [expert.caution * max(1 - both.shape[1] / _ENOUGH_NEIGHBOURS, 0)]
+    shifts = [expert.caution(is_narrowband) * max(1 - both.shape[1] / _ENOUGH_NEIGHBOURS, 0)]
     if both.size:
         shifts.append(both[0].max() - _RIVAL_LEAD * width - usual)
         for circle in _CIRCLES:

@@ -14,6 +14,7 @@ from avbio.core.parallel.threads import ordered_map
 from avbio.faces import FaceTrack
 from avbio.faces.detection import RIVAL_WIDTH
 from avbio.faces.tracks import Portrait
+from avbio.features.activity import is_narrowband
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
 from avbio.identity.answers import PhraseResult, phrase_in_sound, with_phrase
 from avbio.identity.embedders import Trait
@@ -41,6 +42,7 @@ class Sample:
     liveness: LivenessResult | None = None
     soundprint: Soundprint | None = None
     damage: str | None = None
+    is_narrowband: bool = False
 
     def plain_parts(self, trait: Trait) -> list[Any] | str:
         """What a caller's function is given, or the reason that there is nothing."""
@@ -56,6 +58,7 @@ class Probe:
     lacks: Mapping[str, str]
     liveness: LivenessResult | None
     damage: str | None
+    is_narrowband: bool = False
 
     @classmethod
     def of(cls, sample: Sample, experts: Experts, threads: int | None = 1) -> "Probe":
@@ -70,6 +73,7 @@ class Probe:
             sample.lacks,
             sample.liveness,
             sample.damage,
+            sample.is_narrowband,
         )
 
 
@@ -100,6 +104,7 @@ def take_sample(
 ) -> Sample:
     """Liveness is judged if it is among the traits, or to find the speaker among several faces."""
     sample = Sample(seen.name, damage=seen.damage)
+    sample.is_narrowband = seen.has_sound and is_narrowband(seen.mel_power)
     if not seen.has_sound:
         sample.lacks |= dict.fromkeys(("voice", "liveness", "phrase"), "no_sound")
     if not seen.has_picture:

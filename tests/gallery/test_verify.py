@@ -15,6 +15,7 @@ from avbio.gallery import register
 from avbio.identity.decision import _needed_margin
 from avbio.identity.enrolment import EnrolledFile
 from avbio.identity.expert import own_expert
+from avbio.simulation import acoustics
 
 
 @pytest.fixture
@@ -150,7 +151,7 @@ def test_a_match_that_passes_verify_can_be_too_weak_among_many(owner):
     probe = voice(LATE)
     score = owner.verify("owner", probe, require="voice").voice_score
     expert = own_expert("voice", "bundled")
-    rate = 2 * math.exp(expert.thresholds.log_rates(np.array(score - expert.caution)))
+    rate = 2 * math.exp(expert.thresholds.log_rates(np.array(score - expert.caution(False))))
     assert owner.identify(probe, require="voice", false_accept_rate=rate)
     add_strangers(owner, 200)
     assert owner.verify("owner", probe, require="voice", false_accept_rate=rate)
@@ -199,3 +200,16 @@ def test_a_voice_template_does_not_follow_the_liveness_model():
         gallery.enroll("owner", voice(EARLY))
         scores.append(gallery.verify("owner", voice(LATE), require="voice").score)
     assert scores[0] == scores[1] > 0
+
+
+def test_a_small_gallery_of_bundled_experts_is_stricter_over_a_telephone(gallery):
+    def call(span):
+        samples = acoustics.by_telephone(voice(span).samples, np.random.default_rng(0))
+        return avbio.Recording(samples=samples, sample_rate=RATE)
+
+    gallery.enroll("owner", call(EARLY))
+    wide, narrow = (
+        gallery.verify("owner", probe, require="voice", false_accept_rate=0.5)
+        for probe in (voice(LATE), call(LATE))
+    )
+    assert narrow.voice_threshold > wide.voice_threshold + 3
