@@ -9,7 +9,7 @@ from avbio.liveness.model import LivenessModel
 from avbio.liveness.result import LivenessResult
 from avbio.media import Limits, Source
 from avbio.papers.liveness import ClassicModel
-from avbio.phrases.listening import RecogniserChoice, listen_for
+from avbio.phrases.choices import RecogniserChoice
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, Thresholds, checked_rate
 from avbio.stats.fitted import ThresholdsChoice, load_thresholds
 
@@ -59,17 +59,18 @@ def check_liveness(
     """
     loaded, rate = load_model(model), checked_rate(false_accept_rate)
     fitted = fitted_thresholds(loaded, thresholds)
-    if phrase is not None:
-        load_learned_model(loaded, "checking a phrase")
-    find = None if phrase is None else listen_for(phrase, recogniser, language).find
+    if phrase is None:
+        with deadline(timeout):
+            return loaded.judge(observe(recording, audio, limits, threads), rate, fitted)
+    # A plain check starts sooner without these.
+    from avbio.identity.answers import with_phrase
+    from avbio.phrases.listening import listen_for
+
+    load_learned_model(loaded, "checking a phrase")
+    find = listen_for(phrase, recogniser, language).find
     with deadline(timeout):
         seen = observe(recording, audio, limits, threads)
-        result = loaded.judge(seen, rate, fitted)
-        if find is None:
-            return result
-        from avbio.identity.answers import with_phrase  # a plain check starts sooner without it
-
-        return with_phrase(result, seen, find)
+        return with_phrase(loaded.judge(seen, rate, fitted), seen, find)
 
 
 def liveness_score(

@@ -40,11 +40,16 @@ def voices(folders, telephone=False):
         yield [speech(files[at : at + step], telephone) for at in range(0, len(files), step)]
 
 
-def faces(folders):
+def first_files(folders):
     return (sorted(folder.iterdir())[:3] for folder in sorted(folders))
 
 
 def groups(data):
+    yield (
+        "Varied voices, across occasions",
+        "voice",
+        first_files(data.glob("occasions/voices/test/*")),
+    )
     for channel, telephone in (("", False), (", by telephone", True)):
         yield (
             f"Voices of one corpus{channel}",
@@ -54,7 +59,7 @@ def groups(data):
         yield f"AN4 voices{channel}", "voice", voices(data.glob("words/*/an4-*"), telephone)
     for name, pattern in (("Javanese", "javanese/*"), ("GRID", "grid/s*")):
         yield f"{name} voices", "voice", voices(data.glob(f"talking/open/{pattern}"))
-        yield f"{name} faces", "face", faces(data.glob(f"talking/open/{pattern}"))
+        yield f"{name} faces", "face", first_files(data.glob(f"talking/open/{pattern}"))
     yield "Webcam faces", "face", ([path] for path in sorted(data.glob("talking/webcam/*"))[:-1])
 
 

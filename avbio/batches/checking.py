@@ -26,7 +26,7 @@ from avbio.core.progress import Progress, no_progress
 from avbio.liveness.loading import ModelChoice, load_learned_model
 from avbio.media import Limits, Source
 from avbio.media.recording import checked_limits
-from avbio.phrases.listening import RecogniserChoice, listen_for
+from avbio.phrases.choices import RecogniserChoice
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
 from avbio.stats.fitted import FittedThresholds, ThresholdsChoice, load_thresholds
 
@@ -66,6 +66,8 @@ class Job:
         if fitted.curves:
             fitted_thresholds(load_model(model), fitted)
         if phrase is not None:
+            from avbio.phrases.listening import listen_for
+
             load_learned_model(model, "checking a phrase")
             listen_for(phrase, recogniser, language)
         dub = None if audio is None else portable_source(audio)

@@ -13,7 +13,8 @@ from avbio.identity.expert import Experts, newest, of_traits
 from avbio.identity.samples import Sample, observe_traits, take_sample
 from avbio.liveness.learned import LearnedModel
 from avbio.media import Limits, Source
-from avbio.phrases.listening import Listener, RecogniserChoice, listen_for
+from avbio.phrases.choices import RecogniserChoice
+from avbio.phrases.listening import Listener, listen_for
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE
 from avbio.stats.fitted import FittedThresholds
 

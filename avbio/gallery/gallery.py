@@ -29,8 +29,9 @@ from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe
 from avbio.liveness.loading import ModelChoice, load_learned_model
 from avbio.media import Limits, Source, some_sources, sources_in
+from avbio.phrases.choices import RecogniserChoice
 from avbio.phrases.drawing import Phrase, draw_phrase
-from avbio.phrases.listening import RecogniserChoice, listen_for
+from avbio.phrases.listening import listen_for
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
 from avbio.stats.fitted import ThresholdsChoice, load_thresholds
 

@@ -21,7 +21,8 @@ from avbio.identity.material import Looks
 from avbio.liveness.result import REASONS, WRONG_PHRASE_SCORE, LivenessResult
 from avbio.media import SAMPLE_RATE, Limits, Source
 from avbio.media.damage import with_damage
-from avbio.phrases.listening import MOST_SECONDS, Find, RecogniserChoice, Span, listen_for
+from avbio.phrases.choices import RecogniserChoice
+from avbio.phrases.listening import MOST_SECONDS, Find, Span, listen_for
 
 Item = TypeVar("Item")
 

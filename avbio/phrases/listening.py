@@ -9,8 +9,8 @@ import numpy as np
 
 from avbio.core.arrays import Floats
 from avbio.core.errors import InputError
-from avbio.core.files import StrPath
 from avbio.media import SAMPLE_RATE
+from avbio.phrases.choices import Recognise, RecogniserChoice
 from avbio.phrases.digit_spotting import allowed_edits, spot_digits
 from avbio.phrases.digits import STEP_SECONDS, DigitRecogniser, bundled_recogniser
 from avbio.phrases.languages import LANGUAGES, as_digits, digit_names, digits_in, language_code
@@ -18,8 +18,6 @@ from avbio.phrases.spotting import is_spoken, spot
 from avbio.phrases.wav2vec import DEFAULT_RECOGNISER, ctc_recogniser
 from avbio.phrases.words import DIGITS, UNSPACED, phrase_words, spoken_words
 
-Transcribe = Callable[[Floats], str]
-RecogniserChoice = StrPath | DigitRecogniser | Transcribe | None
 Span = tuple[float, float]
 Find = Callable[[Floats], Span | None]
 
@@ -63,7 +61,7 @@ def transcript_holds(transcript: str, phrase: str, languages: Sequence[str] = LA
     )
 
 
-def _with_function(transcribe: Transcribe, phrase: str, language: str | None) -> Find:
+def _with_function(transcribe: Recognise, phrase: str, language: str | None) -> Find:
     if language is not None and any(character.isdecimal() for character in phrase):
         digits_in(language)  # without their names, honest answers would be refused
 
@@ -119,7 +117,7 @@ def _apparent_language(words: Sequence[str]) -> str | None:
     return next((language for language in LANGUAGES if _digits_of(words, language)), None)
 
 
-def _resolved(choice: RecogniserChoice, is_digits: bool) -> DigitRecogniser | Transcribe | str:
+def _resolved(choice: RecogniserChoice, is_digits: bool) -> Recognise | str:
     if choice is None:
         return bundled_recogniser() if is_digits else DEFAULT_RECOGNISER
     if not isinstance(choice, str | os.PathLike):
