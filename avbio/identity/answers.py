@@ -122,8 +122,9 @@ def _is_one_take(track: FaceTrack, span: Span) -> bool:
 
 def with_phrase(result: LivenessResult, seen: Observation, find: Find) -> LivenessResult:
     """The result, unless it is "live" without its face saying the phrase in one take."""
-    if not result or result.speaker is None:
+    if not result:
         return result
+    assert result.speaker is not None  # it is live
     evidence, track = result.evidence, seen.tracks[result.speaker]
     # Only what the face can vouch for is listened to.
     span = _heard(seen, find, evidence.speaking, LIP_RATE, ~evidence.unmatched)
