@@ -148,7 +148,7 @@ os.wait()
 def test_a_check_opens_no_socket_writes_no_file_and_leaves_no_thread(tmp_path, experts):
     """ONNX Runtime's telemetry is off in CI, so nothing of this environment is passed on."""
     homes = dict.fromkeys(["HOME", "TMPDIR", "XDG_CACHE_HOME"], str(tmp_path))
-    homes["AVBIO_MODELS"] = os.environ.get("AVBIO_MODELS", "")
+    homes |= {name: os.environ.get(name, "") for name in ("AVBIO_MODELS", "PYTHONPATH")}
     ran = python(QUIET, DEMO, experts, cwd=tmp_path, env=homes, stdin=subprocess.DEVNULL)
     assert (ran.returncode, ran.stdout, ran.stderr) == (0, "0 0 [] 0\n", "")
     assert not list(tmp_path.iterdir())

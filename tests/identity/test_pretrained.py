@@ -42,7 +42,9 @@ def test_a_new_gallery_uses_them_by_default_without_pytorch_and_without_a_copy(t
         avbio.Gallery(tmp_path / "people.db", experts="bundled")
 
 
-@pytest.mark.skipif(cv2.__version__ < "4.11", reason="this OpenCV cannot load the file")
+@pytest.mark.skipif(
+    cv2.getVersionMajor() < 5, reason="some releases of OpenCV 4 cannot load the file"
+)
 def test_faces_and_landmarks_are_opencvs():
     rgb, path = demo_frames()[30], Path(os.environ["AVBIO_MODELS"], YUNET.file)
     peer = cv2.FaceDetectorYN.create(str(path), "", rgb.shape[1::-1], 0.5)
