@@ -20,8 +20,7 @@ from avbio.evaluation.result import Evaluation
 from avbio.evaluation.sheets import folded
 from avbio.evaluation.summary import breakdown, figures_of
 from avbio.evaluation.trials import Trial, TrialSet, two_groups
-from avbio.identity import expert as defaults
-from avbio.identity.expert import Expert, ExpertSet, checked_set
+from avbio.identity.expert import Expert, ExpertSet, checked_set, chosen_set
 from avbio.identity.requirements import WITHOUT_PHRASE, required
 from avbio.liveness.loading import ModelChoice
 from avbio.media import Limits
@@ -207,7 +206,7 @@ def evaluate_identity(
     rate, entries = checked_rate(false_accept_rate), read_entries(source, "identity", person_depth)
     columns, pairs = _columns(by, entries), read_twins(twins, entries)
     positive_integer(seed, "seed", least=0)
-    others = checked_set(defaults.DEFAULT_EXPERTS if experts is None else experts)
+    others = chosen_set(experts)
     systems = {name: _system(choice, others) for name, choice in _named(models).items()}
     for expert in (each for system in systems.values() for each in system.experts().values()):
         expert.prepare(progress)

@@ -9,9 +9,17 @@ from typing import Any
 from avbio.core.errors import InputError, StoredFileError
 from avbio.core.progress import Progress
 from avbio.gallery.store import Transaction
-from avbio.identity import expert as defaults
 from avbio.identity.embedders import TRAITS, Trait
-from avbio.identity.expert import Expert, Experts, ExpertSet, of_traits
+from avbio.identity.expert import (
+    Expert,
+    Experts,
+    ExpertSet,
+    checked_set,
+    chosen_set,
+    of_traits,
+    own_expert,
+    own_expert_bytes,
+)
 from avbio.stats.fitted import FittedThresholds
 
 Given = Expert | Sequence[Expert] | None
@@ -35,14 +43,13 @@ class Choice:
             if not all(isinstance(each, Expert) and each.trait == trait for each in listed):
                 raise InputError(f"{trait} must be a {trait} expert from avbio.calibrate_expert")
             given += listed
-        return cls(given, None if experts is None else defaults.checked_set(experts))
+        return cls(given, None if experts is None else checked_set(experts))
 
     def _own(self, trait: Trait) -> Expert | None:
         return next((each for each in self.given[::-1] if each.trait == trait), None)
 
     def wanted(self, trait: Trait) -> Expert:
-        experts = self.named_set or defaults.DEFAULT_EXPERTS
-        return self._own(trait) or defaults.own_expert(trait, experts)
+        return self._own(trait) or own_expert(trait, chosen_set(self.named_set))
 
     def prepare(self, progress: Progress, traits: Sequence[Trait] = TRAITS) -> None:
         for trait in traits:
@@ -50,8 +57,8 @@ class Choice:
 
     def store(self, rows: Transaction, traits: Sequence[Trait] = TRAITS) -> None:
         for trait in traits:
-            own, experts = self._own(trait), self.named_set or defaults.DEFAULT_EXPERTS
-            file = own.to_bytes() if own else defaults.own_expert_bytes(trait, experts)
+            own, experts = self._own(trait), chosen_set(self.named_set)
+            file = own.to_bytes() if own else own_expert_bytes(trait, experts)
             rows.add_expert(hashlib.sha256(file).digest(), file)
 
     def check(self, stored: Experts, gallery: str) -> None:

@@ -70,8 +70,7 @@ def _widened(span: Span) -> Span:
     return max(span[0] - _EDGE_SECONDS, 0), span[1] + _EDGE_SECONDS
 
 
-def phrase_in_sound(seen: Observation, find: Find) -> PhraseResult:
-    speaking = speech_and_music(seen.mel_power)[0] if seen.has_sound else np.zeros(1, bool)
+def phrase_in_sound(seen: Observation, find: Find, speaking: Flags) -> PhraseResult:
     found: Span | str = "no_speech"
     if speech_shortfall(speaking, VOICE_RATE) != "no_speech":
         found = _heard(seen, find, speaking, VOICE_RATE, np.ones_like(speaking))
@@ -170,4 +169,4 @@ def check_phrase(
         seen = observe_any(recording, limits=limits, threads=1, looks=False)
         if not seen.has_sound:
             raise MediaError(f"{seen.name} has no sound track")
-        return phrase_in_sound(seen, find)
+        return phrase_in_sound(seen, find, speech_and_music(seen.mel_power)[0])

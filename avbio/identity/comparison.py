@@ -8,10 +8,9 @@ import numpy as np
 from avbio.core.arrays import Floats
 from avbio.core.deadlines import deadline, paused
 from avbio.core.progress import Progress, no_progress
-from avbio.identity import expert as defaults
 from avbio.identity.decision import decide
 from avbio.identity.embedders import TRAITS
-from avbio.identity.expert import Experts, ExpertSet, of_traits
+from avbio.identity.expert import Experts, ExpertSet, chosen_set, of_traits, own_expert
 from avbio.identity.requirements import required
 from avbio.identity.result import REASONS, IdentityResult
 from avbio.identity.roster import Roster
@@ -72,10 +71,8 @@ def compare(
     rate = checked_rate(false_accept_rate)
     wanted = required(TRAITS if require is None else require, TRAITS)
     traits = [trait for trait in TRAITS if trait in wanted]
-    chosen = defaults.checked_set(defaults.DEFAULT_EXPERTS if experts is None else experts)
-    own: Experts = {
-        number: defaults.own_expert(trait, chosen) for number, trait in enumerate(traits)
-    }
+    chosen = chosen_set(experts)
+    own: Experts = {number: own_expert(trait, chosen) for number, trait in enumerate(traits)}
     with deadline(timeout):
         samples = [
             take_sample(observe_traits(each, traits, own.values(), None, limits, threads), traits)

@@ -236,6 +236,10 @@ def checked_set(experts: object) -> ExpertSet:
     raise InputError(f'experts must be "pretrained" or "bundled"; got {experts!r}')
 
 
+def chosen_set(experts: object) -> ExpertSet:
+    return DEFAULT_EXPERTS if experts is None else checked_set(experts)
+
+
 @cache
 def own_expert(trait: Trait, experts: ExpertSet) -> Expert:
     return Expert.from_bytes(own_expert_bytes(trait, experts), f"the {experts} {trait} expert")

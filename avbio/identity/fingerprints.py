@@ -95,6 +95,7 @@ class Soundprint:
         slots *= (slots.max(axis=1, keepdims=True, initial=-1) > 0) / np.float32(math.sqrt(_BITS))
         if not len(slots) or not len(self._projections):
             return 0
+        slots = np.column_stack([slots, slots[:, 0] != 0])
         return max(
             *(_best_run(self._projections, slots, chance) / needed for chance, needed in _PLAIN),
             *(
@@ -130,8 +131,7 @@ def _projected(bands: Floats, speaking: Flags | Floats) -> Floats:
 
 def _best_run(probe: Floats, slots: Floats, chance: float) -> float:
     """The most that consecutive slots agree by beyond `chance`, at any alignment."""
-    # A last column takes chance off each agreement, unless either side is a pause.
-    slots = np.column_stack([slots, slots[:, 0] != 0])
+    # With the slots' last column, this takes chance off each agreement, unless either is a pause.
     probe = np.column_stack([probe, probe.any(axis=1) * np.float32(-chance)])
     runs, best = np.zeros((_PHASES, len(slots) + 1), np.float32), 0.0
     for first in range(0, len(probe) - _PHASES + 1, _PHASES):

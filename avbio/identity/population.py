@@ -2,8 +2,9 @@
 
 People who share a device, a room or an accent all score high against each other, and an expert's
 thresholds know nothing of that. A person's neighbours show it: both the probe and the person's own
-template are scored against theirs. Only the highest of those scores count, so enrolling unlike
-people lowers nothing, and the result is never below the expert's own threshold.
+template are scored against theirs. Only the highest of those scores count, so unlike people do not
+dilute them, though enough of them end the caution of a small gallery. The result is never below the
+expert's own threshold.
 
 Distances are in widths of the expert's impostor scores, from their median to their top hundredth.
 """

@@ -130,7 +130,7 @@ def take_sample(
         speech = Speech.of(seen.sound.samples, seen.mel_power)
         sample.soundprint = Soundprint(speech.samples, speech.speaking, VOICE_RATE)
         if find and "liveness" not in traits:
-            speech = _answer(sample, speech, phrase_in_sound(seen, find))
+            speech = _answer(sample, speech, phrase_in_sound(seen, find, speech.speaking))
         _set_voice(sample, speech)
     return sample
 
