@@ -1,17 +1,25 @@
 """The public liveness calls, which take the learned model or the paper's."""
 
+from functools import partial
+
 from avbio.capture.observer import observe
 from avbio.core.deadlines import deadline
 from avbio.core.errors import InputError, UndecidedError
 from avbio.liveness.learned import LearnedModel
-from avbio.liveness.loading import BUNDLED, ModelChoice, load_learned_model, load_liveness_model
+from avbio.liveness.loading import (
+    BUNDLED,
+    ModelChoice,
+    as_fitted,
+    load_learned_model,
+    load_liveness_model,
+)
 from avbio.liveness.model import LivenessModel
 from avbio.liveness.result import LivenessResult
 from avbio.media import Limits, Source
 from avbio.papers.liveness import ClassicModel
 from avbio.phrases.choices import RecogniserChoice
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, Thresholds, checked_rate
-from avbio.stats.fitted import ThresholdsChoice, load_thresholds
+from avbio.stats.fitted import FittedThresholds, ThresholdsChoice, load_thresholds
 
 
 def load_model(model: ModelChoice = "default") -> LivenessModel:
@@ -24,8 +32,8 @@ def portable(model: ModelChoice) -> ModelChoice:
     return model if model in BUNDLED else load_model(model)
 
 
-def fitted_thresholds(model: LivenessModel, choice: ThresholdsChoice) -> Thresholds | None:
-    if not (given := load_thresholds(choice)).curves:
+def fitted_thresholds(model: LivenessModel, given: FittedThresholds) -> Thresholds | None:
+    if not given.curves:
         return None
     if (fitted := given.of("liveness", model.name)) is None:
         raise InputError("these thresholds were fitted for identity, not for liveness")
@@ -57,11 +65,13 @@ def check_liveness(
     threads: the most to start, or with 1 none. By default every core is used.
     timeout: seconds after which the call gives up, with DeadlineError.
     """
-    loaded, rate = load_model(model), checked_rate(false_accept_rate)
-    fitted = fitted_thresholds(loaded, thresholds)
+    given = load_thresholds(thresholds)
+    loaded, rate = load_model(as_fitted(model, given)), checked_rate(false_accept_rate)
+    fitted = fitted_thresholds(loaded, given)
+    look = partial(observe, recording, audio, limits, threads, thorough=loaded.is_thorough)
     if phrase is None:
         with deadline(timeout):
-            return loaded.judge(observe(recording, audio, limits, threads), rate, fitted)
+            return loaded.judge(look(), rate, fitted)
     # A plain check starts sooner without these.
     from avbio.identity.answers import with_phrase
     from avbio.phrases.listening import listen_for
@@ -69,7 +79,7 @@ def check_liveness(
     load_learned_model(loaded, "checking a phrase")
     find = listen_for(phrase, recogniser, language).find
     with deadline(timeout):
-        seen = observe(recording, audio, limits, threads)
+        seen = look()
         return with_phrase(loaded.judge(seen, rate, fitted), seen, find)
 
 

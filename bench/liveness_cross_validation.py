@@ -1,94 +1,78 @@
-"""Run the default recipe, and print its rates on the speakers that each fold left out.
+"""Rates of the bundled model's members on the training speakers that each left out.
 
-    python bench/liveness_cross_validation.py ../shared/data/talking/open [--save MODEL]
+    python bench/liveness_cross_validation.py ../shared/data/talking/open
 
-The fusion and the threshold are fitted on the first two tables' trials; the encoders never saw
-their speakers.
+The takes and attacks are made anew, so the fusion and the threshold were fitted on other trials of
+these speakers. The members' networks never saw them.
 """
 
 import argparse
-import itertools
 from collections import defaultdict
 
 import numpy as np
+from held_out import offsets_of, same_sentence, split_model
 
 from avbio import metrics
 from avbio.capture.observation import Observation
-from avbio.cli.printing import progress_bars
-from avbio.liveness.learned import LearnedModel
-from avbio.stats.calibration import Calibration
+from avbio.core.parallel.threads import ordered_map
+from avbio.core.progress import no_progress
+from avbio.training.calibration import ATTACKS, measure_trials, pooled
 from avbio.training.corpus import read_clips
-from avbio.training.learned import ATTACKS, TRIAL_SECONDS, train_learned
+from avbio.training.fitting import one_thread_each
+from avbio.training.head_material import make_films
+from avbio.training.material import prepare
 
-# Which attack's measurements, and which of their columns.
-PARTS = {
-    "Correlation": ("dub", [0]),
-    "Coupled HMM": ("dub", [1]),
-    "Correlation and coupled HMM": ("dub", [0, 1]),
-    "Articulation network": ("puppet", [0]),
-    "Articulation measures": ("puppet", slice(1, None)),
-    "Articulation network and measures": ("puppet", slice(None)),
-}
+SEED, FILMED_SECONDS, FILMS, ROUNDS = 1, 700, 500, 400
 
 
 def share(flags):
-    return f"{100 * np.mean(flags):.1f}% of {len(flags)}"
+    return f"{100 * np.mean(flags):.1f}%"
 
 
-def print_rates(training):
-    fusion = training.model.fusion
-    threshold = training.model.threshold(0.01)
-    kinds = ("genuine", *ATTACKS)
-    print("| Seconds |", " | ".join(kinds), "| EER against dubs |\n|" + "---|" * (len(kinds) + 2))
-    for seconds in TRIAL_SECONDS:
-        scores = [
-            fusion.combine(fusion.margins(training.measurements[seconds, kind])) for kind in kinds
-        ]
-        cells = " | ".join(share(each >= threshold) for each in scores)
-        print(f"| {seconds} | {cells} | {100 * metrics.equal_error_rate(*scores[:2]):.1f}% |")
+def measurements_of(model, held_out, offsets):
+    materials = prepare(held_out, FILMED_SECONDS, SEED, 1, no_progress)
+    films = make_films(materials, FILMS, SEED, 1, no_progress)
+    late, rng = [offsets[clip] for clip in held_out], np.random.default_rng(SEED)
+    return measure_trials(model.encoders, model.coupling, materials, late, films, ROUNDS, rng)
 
 
-def print_parts(training, seconds=3):
-    print(f"\n| Evidence, at {seconds} s | EER against dubs | EER against puppets |\n|---|---|---|")
-    for name, (attack, columns) in PARTS.items():
-        rates = []
-        for kind in ("dub", "puppet"):
-            classes = [
-                training.measurements[seconds, k][attack][:, columns] for k in ("genuine", kind)
-            ]
-            rates.append(metrics.equal_error_rate(*map(Calibration.fit(*classes), classes)))
-        print(f"| {name} | {100 * rates[0]:.1f}% | {100 * rates[1]:.1f}% |")
+def print_rates(model, parts):
+    """The share that is "live", by length over all frame rates, then by frame rate."""
+    kinds, fusion, counts = ("genuine", *ATTACKS), model.fusion, []
+    print("| |", " | ".join(kinds), "| EER against dubs |\n|" + "---|" * (len(kinds) + 2))
+    for field, unit in (("seconds", "s"), ("frame_rate", "frames a second")):
+        for value in sorted({getattr(group, field) for group in parts[0]}):
+            rows = defaultdict(list)
+            for group, found in (each for part in parts for each in part.items()):
+                if getattr(group, field) == value:
+                    rows[group.kind].append(found)
+            scores = [fusion.combine(fusion.margins(pooled(rows[kind]))) for kind in kinds]
+            cells = " | ".join(share(each >= model.threshold(0.01)) for each in scores)
+            error = metrics.equal_error_rate(*scores[:2])
+            print(f"| {value} {unit} | {cells} | {100 * error:.1f}% |")
+            counts += map(len, scores)
+    print(f"\nA cell has {min(counts)} to {max(counts)} trials.")
 
 
-def print_same_sentence(training):
-    """A Javanese clip is named speaker-sentence-emotion. Its dubs are the speaker's other takes."""
+def print_same_sentence(members):
     verdicts = defaultdict(list)
-    for fold in training.folds:
-        model = LearnedModel(
-            fold.encoders, fold.coupling, training.model.fusion, training.model.thresholds
-        )
-        clips = [each.clip for each in fold.held_out if each.clip.speaker.startswith("javanese")]
-        for seen, heard in itertools.product(clips, repeat=2):
-            if seen.path.name[:5] == heard.path.name[:5]:
-                result = model.judge(Observation([seen.track], heard.sound))
-                verdicts["genuine" if seen is heard else "same sentence"].append(result.verdict)
-    print("\n| Javanese clips | live | undecided |\n|---|---|---|")
+    for model, _, held_out in members:
+        for seen, heard in same_sentence(held_out):
+            result = model.judge(Observation([seen.track], heard.sound))
+            verdicts["genuine" if seen is heard else "same sentence"].append(result.verdict)
+    print("\n| Javanese clips | Count | live | undecided |\n|---|---|---|---|")
     for kind, found in verdicts.items():
-        print(
-            f"| {kind} | {share(np.equal(found, 'live'))} | {share(np.equal(found, 'undecided'))} |"
-        )
+        shares = " | ".join(share(np.equal(found, each)) for each in ("live", "undecided"))
+        print(f"| {kind} | {len(found)} | {shares} |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder")
-    parser.add_argument("--save", help="also write the model to this file")
-    options = parser.parse_args()
-    with progress_bars() as progress:
-        training = train_learned(
-            read_clips(options.folder, None, progress), None, None, 0, None, progress
-        )
-    if options.save:
-        training.model.save(options.save)
-    for table in (print_rates, print_parts, print_same_sentence):
-        table(training)
+    clips = read_clips(parser.parse_args().folder)
+    offsets = offsets_of(clips)
+    members = list(split_model(clips, offsets))
+    with one_thread_each():
+        parts = list(ordered_map(lambda m: measurements_of(m[0], m[2], offsets), members))
+    print_rates(members[0][0], parts)
+    print_same_sentence(members)

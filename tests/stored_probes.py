@@ -42,8 +42,9 @@ def _identity(gallery):
     return {name: [r.verdict, r.reason, r.voice_score, r.face_score] for name, r in results.items()}
 
 
-def outcomes(folder, scratch):
-    """Each use of each file, as its verdict and reason and then its numbers."""
+def outcomes(folder, scratch, bundled="default"):
+    """Each use of each file, as its verdict and reason and then its numbers. `bundled` names the
+    default model of the release that wrote them."""
     folder, path = Path(folder), shutil.copy(Path(folder) / "gallery.db", scratch)
     own = avbio.Gallery(face=avbio.Expert.load(folder / "own-face.expert", thumbnail))
     own.enroll("ana", photo(10))
@@ -51,7 +52,7 @@ def outcomes(folder, scratch):
     found = {
         "learned model": _liveness(model=folder / "learned.npz"),
         "classic model": _liveness(model=folder / "classic.npz"),
-        "bundled model": _liveness(),
+        "bundled model": _liveness(model=bundled),
         "bundled classic model": _liveness(model="classic"),
         "gallery": _identity(avbio.Gallery(path)),
         "own expert": {"own photo": [same.verdict, same.reason, same.face_score]},

@@ -213,9 +213,13 @@ def test_a_deadline_ends_one_call_and_not_the_next():
 
 
 @posix_only
-def test_ctrl_c_ends_a_batch_and_its_workers_without_a_traceback(tmp_path):
+def test_ctrl_c_ends_a_batch_and_its_workers_without_a_traceback(request):
     command = [sys.executable, "-m", "avbio", "check", *[DEMO] * 500, "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # In a background job the signal is ignored, and a child would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    with subprocess.Popen(command, **pipes) as process:
         process.stdout.readline()
         workers = psutil.Process(process.pid).children()
         process.send_signal(signal.SIGINT)

@@ -9,6 +9,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from clips import DEMO
 from people import EARLY, LATE, photo, video
 from stored_probes import outcomes
 
@@ -19,6 +20,8 @@ from avbio.features.paper import acoustic_features
 from avbio.features.speaker_inputs import Cepstra, speaker_bands
 from avbio.identity.face import face_features
 from avbio.identity.fingerprints import _directions
+from avbio.stats.calibration import Thresholds
+from avbio.stats.fitted import FittedThresholds
 
 
 def fixed_bytes(count):
@@ -55,7 +58,10 @@ RELEASES = [Path(__file__).parent / "stored" / name for name in TOLERANCES]
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_a_releases_own_files_give_its_verdicts_and_scores(release, tmp_path, unadapted):
-    expected, got = json.loads((release / "expected.json").read_text()), outcomes(release, tmp_path)
+    expected, got = (
+        json.loads((release / "expected.json").read_text()),
+        outcomes(release, tmp_path, "default-0.2"),
+    )
     assert list(got) == list(expected)
     for use, row in expected.items():
         sees_a_face = "voice" not in use.partition(":")[2] and not use.startswith("HMM")
@@ -77,3 +83,17 @@ def test_a_releases_gallery_opens_whole(release, tmp_path, unadapted):
     assert gallery.verify("cy", video(EARLY), **login).reason == "phrase_expired"
     gallery.enroll("gone", photo(10))
     assert gallery.people()[2].twins == ("gone",)
+
+
+def test_thresholds_that_were_fitted_with_an_earlier_default_model_select_it(tmp_path, caplog):
+    # The digest is the one that release 0.2.0 gave its default model.
+    curve = Thresholds(np.array([0.5, 0.01]), np.array([1.0, 3.0]))
+    FittedThresholds({("liveness", "e97806cf357cfa65"): curve}).save(
+        path := tmp_path / "thresholds.npz"
+    )
+    expected = avbio.check_liveness(DEMO, model="default-0.2")
+    result = avbio.check_liveness(DEMO, thresholds=path)
+    assert (result.score, result.threshold) == (expected.score, curve(0.01 / 2))
+    assert "run avbio evaluate again" in caplog.text
+    assert next(iter(avbio.check_many([DEMO], thresholds=path))).score == expected.score
+    avbio.Gallery(thresholds=path)

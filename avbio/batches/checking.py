@@ -23,7 +23,7 @@ from avbio.core.errors import AvbioError
 from avbio.core.files import StrPath
 from avbio.core.parallel.executors import Executor, check_workers, on_processes
 from avbio.core.progress import Progress, no_progress
-from avbio.liveness.loading import ModelChoice, load_learned_model
+from avbio.liveness.loading import ModelChoice, as_fitted, load_learned_model
 from avbio.media import Limits, Source
 from avbio.media.recording import checked_limits
 from avbio.phrases.choices import RecogniserChoice
@@ -62,7 +62,8 @@ class Job:
         timeout: float | None,
     ) -> "Job":
         """A wrong setting raises here, once, and not for each recording."""
-        model, fitted = portable(model), load_thresholds(thresholds)
+        fitted = load_thresholds(thresholds)
+        model = portable(as_fitted(model, fitted))
         if fitted.curves:
             fitted_thresholds(load_model(model), fitted)
         if phrase is not None:
@@ -90,6 +91,7 @@ class Job:
         model = load_model(self.model).name
         hearing = getattr(self.recogniser, "__qualname__", None) or str(self.recogniser)
         hearing += self.language or ""
+        # The suffix is in the stamps of outputs that are stored already.
         return hashed(model, f"{state_of(self.audio)}-0", self.phrase, hearing, self.rate, fitted)
 
     def __call__(self, item: Item) -> Checked:

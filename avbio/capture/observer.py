@@ -15,11 +15,13 @@ class Observer:
     """Takes pictures and sound as they come. An observation can be taken at any moment, and taking
     one changes no later one.
 
-    colour: also keep a few colour crops of each face.
+    colour, thorough: see `Tracker`.
     """
 
-    def __init__(self, limits: Limits | None = None, colour: bool = False) -> None:
-        self._tracker, self._soundtrack = Tracker(limits, colour), Soundtrack()
+    def __init__(
+        self, limits: Limits | None = None, colour: bool = False, thorough: bool = True
+    ) -> None:
+        self._tracker, self._soundtrack = Tracker(limits, colour, thorough), Soundtrack()
         self._frame_times = array("d")
 
     def add(self, part: Part) -> None:
@@ -44,10 +46,12 @@ def observe(
     audio: Source | None = None,
     limits: Limits | None = None,
     threads: int | None = None,
+    *,
+    thorough: bool = True,
 ) -> Observation:
     """Of a source that must have both picture and sound."""
     with Reader(source, audio, limits, threads) as reader:
-        observer = Observer(limits)
+        observer = Observer(limits, thorough=thorough)
         for part in reader.parts():
             observer.add(part)
     return replace(observer.observation(), damage=reader.damage, threads=threads, name=reader.name)
@@ -61,10 +65,11 @@ def observe_any(
     *,
     looks: bool = True,
     colour: bool = False,
+    thorough: bool = True,
 ) -> Observation:
     """Of whatever a source has: video, photo or sound. Its picture is decoded if it `looks`."""
     with Reader(source, audio, limits, threads) as reader:
-        observer, photo = Observer(limits, colour), None
+        observer, photo = Observer(limits, colour, thorough), None
         for part in reader.parts(reader.has_picture and looks, reader.has_sound):
             if reader.is_photo and isinstance(part, Picture):
                 photo = part

@@ -13,14 +13,13 @@ from avbio.capture.observation import Observation
 from avbio.capture.observer import observe, observe_any
 from avbio.check import load_model
 from avbio.core.errors import AvbioError, MediaError
-from avbio.core.opencv import cv2
 from avbio.evaluation.labels import GENUINE
 from avbio.evaluation.lists import ListedFile
 from avbio.evaluation.trials import Trial
-from avbio.faces import FaceTrack
+from avbio.faces.pose import PORTRAIT_FACE_PIXELS, Pose, Surroundings
 from avbio.liveness.loading import ModelChoice
 from avbio.media import SAMPLE_RATE, Limits, Sound
-from avbio.simulation.filming import SIZE, filmed
+from avbio.simulation.filming import FACE_PIXELS, SIZE, filmed
 from avbio.simulation.puppets import PHOTO_ATTACKS, photo_attack
 
 # A person's clips are dubbed with each other in bundles of this many, which are held in memory.
@@ -67,11 +66,8 @@ def bundles_by_file(entries: Sequence[ListedFile]) -> list[Bundle]:
 
 
 def _part(seen: Observation, start: float, seconds: float) -> Observation:
-    tracks = []
-    for track in seen.tracks:
-        rows = slice(*np.searchsorted(track.times, [start, start + seconds]))
-        if len(times := track.times[rows] - start):
-            tracks.append(FaceTrack(times, track.boxes[rows], track.crops[rows], track.portraits))
+    parts = (track.between(start, start + seconds) for track in seen.tracks)
+    tracks = [part for part in parts if len(part.times)]
     samples = seen.sound.samples[round(start * SAMPLE_RATE) :][: round(seconds * SAMPLE_RATE)]
     return Observation(tracks, Sound(samples), seen.damage)
 
@@ -86,6 +82,13 @@ class Protocol:
     seconds: float | None = None
     seed: int = 0
 
+    def _by_tracker(self) -> Iterator[tuple["Protocol", bool]]:
+        """Each model gets the tracks that it would get in use."""
+        for thorough in (True, False):
+            own = {n: m for n, m in self.models.items() if load_model(m).is_thorough == thorough}
+            if own:
+                yield replace(self, models=own), thorough
+
     def _trials(
         self, entry: ListedFile, kind: str, seen: Observation | Exception, against: str = ""
     ) -> Iterator[Trial]:
@@ -94,7 +97,7 @@ class Protocol:
                 outcome: tuple[str, float | None, str] = "error", None, str(seen)
             else:
                 result = load_model(model).judge(seen, self.rate)
-                outcome = result.verdict, result.score, result.reason
+                outcome = result.verdict, result.best_score, result.reason
             yield Trial(
                 name,
                 kind,
@@ -110,12 +113,24 @@ class Protocol:
         return [trial for entry in bundle for trial in self._trials(entry, entry.label, error)]
 
     def labelled(self, bundle: Bundle) -> list[Trial]:
+        return [t for own, thorough in self._by_tracker() for t in own._labelled(bundle, thorough)]
+
+    def built(self, bundle: Bundle) -> list[Trial]:
+        return [t for own, thorough in self._by_tracker() for t in own._built(bundle, thorough)]
+
+    def _labelled(self, bundle: Bundle, thorough: bool) -> list[Trial]:
         shown = {entry.path for entry in bundle}
 
         @cache
         def read(path: Path) -> Observation | AvbioError:
             try:
-                return observe_any(path, limits=self.limits, threads=1, looks=path in shown)
+                return observe_any(
+                    path,
+                    limits=self.limits,
+                    threads=1,
+                    looks=path in shown,
+                    thorough=thorough,
+                )
             except AvbioError as error:
                 return error
 
@@ -140,13 +155,14 @@ class Protocol:
             )
         ]
 
-    def built(self, bundle: Bundle) -> list[Trial]:
+    def _built(self, bundle: Bundle, thorough: bool) -> list[Trial]:
         """Each clip as it is and with other speech, and photos from one clip of each person."""
         trials: list[Trial] = []
         clips: list[tuple[ListedFile, Observation]] = []
         for entry in bundle:
             try:
-                clips += self._windows(entry, observe(entry.path, limits=self.limits, threads=1))
+                seen = observe(entry.path, None, self.limits, 1, thorough=thorough)
+                clips += self._windows(entry, seen)
             except AvbioError as error:
                 trials += self._trials(entry, GENUINE, error)
         rng = np.random.default_rng([self.seed, zlib.crc32(ascii(bundle[0].name).encode())])
@@ -197,8 +213,8 @@ def _dubs(
 
 def _photo(kind: str, seen: Observation, rng: np.random.Generator) -> Observation:
     portrait = max(seen.tracks[0].portraits, key=lambda each: each.votes).image
-    border = (SIZE - len(portrait)) // 2
-    photo = cv2.copyMakeBorder(portrait, border, border, border, border, cv2.BORDER_REPLICATE)
+    pose = Pose((len(portrait) - 1) / 2 * (1 + 1j), PORTRAIT_FACE_PIXELS)
+    photo = Surroundings(portrait, pose, FACE_PIXELS).patch(pose, (SIZE, SIZE))
     sound = Sound(seen.sound.samples[: round(_PHOTO_SECONDS * SAMPLE_RATE)])
     footage = photo_attack(kind, photo, sound, max(sound.seconds, 0.5), rng)
     tracks = (filmed(footage, rng) for _ in range(_FILMING_TRIES))

@@ -11,7 +11,7 @@ from avbio.media import Picture
 
 _REACH = 1.0  # face widths each way from its centre
 # These two bound a recording's memory, at about 100 MB.
-_MOST_FACE_PIXELS, _MOST_CROPS = 512, 32
+_MOST_FACE_PIXELS, MOST_CROPS = 512, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +35,3 @@ class ColourCrop:
             rgb = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
         centre = (pose.centre - complex(left, top)) * scale
         return cls(picture.seconds, rgb, Pose(centre, pose.axis * scale))
-
-
-def thin_out(runs: list[list[ColourCrop]], seconds: list[float]) -> None:
-    """Drop crops, in place, until there are few enough: first those that follow another of their
-    run most closely, then the only ones of the runs that last the fewest `seconds`."""
-    while sum(map(len, runs)) > _MOST_CROPS:
-        losses = [
-            (place == 0, crop.seconds - crops[place - 1].seconds if place else length, run, place)
-            for run, (crops, length) in enumerate(zip(runs, seconds, strict=True))
-            for place, crop in enumerate(crops)
-        ]
-        *_, run, place = min(losses)
-        del runs[run][place]

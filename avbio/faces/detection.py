@@ -27,15 +27,21 @@ def _detect(
     return [(n, Pose(complex(x + (w - 1) / 2, y + (h - 1) / 2), w)) for n, x, y, w, h in ranked]
 
 
-def scan(grey: Image, short_side: int = SCANS[0][0], tilt_degrees: float = 0) -> list[Pose]:
-    """Rough poses of whatever may be a face, likeliest first. `refine` confirms them."""
+def shrunk(grey: Image, short_side: int) -> tuple[Image, float]:
+    """A picture for scanning, and its scale."""
     height, width = grey.shape
     # The area bound keeps a long, thin picture from costing more than a usual one.
     scale = min(1, short_side / min(height, width), 2 * short_side / math.sqrt(height * width))
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     if scale < 0.5:
         grey = cv2.resize(grey, (2 * size[0], 2 * size[1]))
-    image = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA), scale
+
+
+def scan(grey: Image, short_side: int = SCANS[0][0], tilt_degrees: float = 0) -> list[Pose]:
+    """Rough poses of whatever may be a face, likeliest first. `refine` confirms them."""
+    (height, width), (image, scale) = grey.shape, shrunk(grey, short_side)
+    size = image.shape[::-1]
     image = cv2.normalize(image, image, 0, 255, cv2.NORM_MINMAX)  # the cascade skips flat regions
     middle = complex(size[0] - 1, size[1] - 1) / 2
     if tilt_degrees:

@@ -40,6 +40,11 @@ class Pose:
         """Shifted in face widths, then scaled and turned by exp(log_turn)."""
         return Pose(self.centre + shift * self.axis, self.axis * cmath.exp(log_turn))
 
+    def rescaled(self, factor: float) -> "Pose":
+        """In the same picture at another size."""
+        corner = 0.5 + 0.5j
+        return Pose((self.centre + corner) * factor - corner, self.axis * factor)
+
     def overlaps(self, other: "Pose") -> bool:
         return abs(self.centre - other.centre) < 0.55 * max(self.width, other.width)
 

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from avbio.core.arrays import Image
 from avbio.core.buffers import extended
 from avbio.core.errors import LimitError
-from avbio.faces.colour import ColourCrop, thin_out
-from avbio.faces.detection import RIVAL_WIDTH, SCANS, SURE_VOTES, refine, scan, settle
-from avbio.faces.motion import estimate_move, estimate_roll, likeness
-from avbio.faces.pose import FACE_PIXELS, LOWER_FACE, PATCH_PIXELS, Pose, Surroundings, portrait
-from avbio.faces.tracks import FaceTrack, Portrait, Run, link
+from avbio.faces.colour import MOST_CROPS, ColourCrop
+from avbio.faces.detection import RIVAL_WIDTH, SURE_VOTES, scan
+from avbio.faces.finding import CascadeFinder, ThoroughFinder
+from avbio.faces.glimpses import MOST_GLIMPSES, Glimpser
+from avbio.faces.motion import estimate_move, likeness
+from avbio.faces.pose import FACE_PIXELS, LOWER_FACE, PATCH_PIXELS, Pose, Surroundings
+from avbio.faces.tracks import FaceTrack, Portrait, Run, link, thin_out
 from avbio.media import Limits, Picture
 
 # Frames closer than this add nothing about speech, so 50 and 60 a second are halved.
@@ -42,12 +44,11 @@ def _reach(pose: Pose) -> float:
 class _Follower:
     """Keeps hold of one face until a cut, or until it is hidden."""
 
-    def __init__(self, picture: Picture, pose: Pose, votes: int) -> None:
-        self.pose = pose
+    def __init__(self, picture: Picture, pose: Pose, votes: int, finder: CascadeFinder) -> None:
+        self.pose, self._finder = pose, finder
+        self._glimpser = Glimpser(picture, pose) if isinstance(finder, ThoroughFinder) else None
         self._patch = Surroundings(picture.grey, pose).patch(pose)
-        self.run = Run(
-            self._patch, [Portrait(picture.seconds, portrait(picture.grey, pose), votes)]
-        )
+        self.run = Run(self._patch, [Portrait.of(picture, pose, votes)])
         self.sure = votes >= SURE_VOTES
         self._checked = self._confirmed = picture.seconds
         self._owed_shift = self._owed_turn = 0j
@@ -60,12 +61,14 @@ class _Follower:
 
     @property
     def is_suspect(self) -> bool:
-        """Doubtful at first, and not seen again when it was looked for."""
-        return not self.sure and len(self.run.portraits) == 1 and self._checked > self._confirmed
+        """Doubtful, and with too few votes to end a search or not seen again when looked for."""
+        is_gone = len(self.run.portraits) == 1 and self._checked > self._confirmed
+        return not self.sure and (is_gone or self.run.votes[0] < self._finder.ENOUGH_VOTES)
 
     def rescale(self, factor: float) -> None:
-        corner = 0.5 + 0.5j
-        self.pose = Pose((self.pose.centre + corner) * factor - corner, self.pose.axis * factor)
+        self.pose = self.pose.rescaled(factor)
+        if self._glimpser:
+            self._glimpser.rescale(factor)
 
     def follow(self, picture: Picture) -> bool:
         """Move on to the next picture. False if the face is lost."""
@@ -83,29 +86,40 @@ class _Follower:
         due = picture.seconds - self._checked >= _CONFIRM_SECONDS
         if due and not self._check(patch, pose, picture):
             return False
+        moved = self.pose.moved(*move)
+        if self._glimpser and (glimpse := self._glimpser.follow(picture, self.pose, moved)):
+            self.run.glimpses.append(glimpse)
+            self.run.glimpsed_until = picture.seconds
+            self._glimpser = Glimpser(picture, pose)
         self.pose, self._patch = pose, patch
         self._record(picture.seconds)
         return True
 
     def _check(self, patch: Image, pose: Pose, picture: Picture) -> bool:
         self._checked = picture.seconds
-        move = refine(patch)
+        move = self._finder.sight(patch)
         if move is None:
             glancing = picture.seconds - self._confirmed <= _GLANCE_SECONDS
             return glancing or likeness(self.run.patch, patch) >= _DRIFT_LIKENESS
         self._confirmed, self.run.patch = picture.seconds, patch
         self.sure |= move.votes >= SURE_VOTES
-        self._owed_shift = move.shift
-        self._owed_turn = move.log_turn + 1j * (estimate_roll(patch) or 0)
-        centred = portrait(picture.grey, pose.moved(self._owed_shift, self._owed_turn))
-        self.run.portraits.append(Portrait(picture.seconds, centred, move.votes))
+        self._owed_shift, self._owed_turn = move.shift, move.log_turn
+        centred = pose.moved(move.shift, move.log_turn)
+        self.run.portraits.append(Portrait.of(picture, centred, move.votes))
         return True
 
 
 class Tracker:
-    """Takes pictures in time order. With `colour`, it keeps a few colour crops of each face."""
+    """Takes pictures in time order.
 
-    def __init__(self, limits: Limits | None = None, colour: bool = False) -> None:
+    colour: keep a few colour crops of each face.
+    thorough: find faces that the cascade cannot, and keep glimpses of the whole head.
+    """
+
+    def __init__(
+        self, limits: Limits | None = None, colour: bool = False, thorough: bool = True
+    ) -> None:
+        self._finder = ThoroughFinder() if thorough else CascadeFinder()
         self._runs: list[Run] = []
         self._max_faces, self._colour = (limits or Limits()).max_faces, colour
         self._latest = -math.inf
@@ -119,23 +133,31 @@ class Tracker:
         if picture.seconds - self._latest >= _CLOSEST_FRAMES_SECONDS:
             self._latest = picture.seconds
             self._follow(picture)
+            self._thin_glimpses(picture)
             if self._colour:
                 self._keep_colour(picture)
 
     def tracks(self) -> list[FaceTrack]:
         """A track for each face so far, the one seen longest first."""
         # A pattern in the background can fool the detector once, but seldom again.
-        return link(
+        tracks = link(
             [r for r in self._runs if len(r.portraits) > 1 or r.seconds < 2 * _CONFIRM_SECONDS]
         )
+        enough = self._finder.ENOUGH_VOTES
+        return [each for each in tracks if max(p.votes for p in each.portraits) >= enough]
+
+    def _thin_glimpses(self, picture: Picture) -> None:
+        if any(each.run.glimpsed_until == picture.seconds for each in self._followers):
+            runs = [run for run in self._runs if run.glimpses]
+            thin_out([run.glimpses for run in runs], [run.seconds for run in runs], MOST_GLIMPSES)
 
     def _keep_colour(self, picture: Picture) -> None:
         """Of each face that the detector has just seen."""
         for follower in self._followers:
             if follower.run.portraits[-1].seconds == picture.seconds:
                 follower.run.colours.append(ColourCrop.of(picture, follower.pose))
-                holders = [run for run in self._runs if run.colours]
-                thin_out([run.colours for run in holders], [run.seconds for run in holders])
+                runs = [run for run in self._runs if run.colours]
+                thin_out([run.colours for run in runs], [run.seconds for run in runs], MOST_CROPS)
 
     def _follow(self, picture: Picture) -> None:
         followers, self._followers = self._followers, []
@@ -172,10 +194,11 @@ class Tracker:
         self._scanned = picture.seconds
         candidates = [pose for _, pose in self._lost] + scan(picture.grey)
         found = [self._adopt(picture, pose) for pose in candidates]
-        if searching and not any(found):
-            short_side, tilt = SCANS[1 + self._searches % (len(SCANS) - 1)]
-            for pose in scan(picture.grey, short_side, tilt):
-                self._adopt(picture, pose)
+        further = self._finder.further(picture.grey, self._searches)
+        while searching and max(found, default=0) < self._finder.ENOUGH_VOTES:
+            if (poses := next(further, None)) is None:
+                break
+            found = [self._adopt(picture, pose) for pose in poses]
         self._searches = self._searches + 1 if searching else 0
 
     def _has_sure_face(self, least_width: float) -> bool:
@@ -186,12 +209,13 @@ class Tracker:
     def _is_taken(self, pose: Pose) -> bool:
         return any(pose.overlaps(follower.pose) for follower in self._followers)
 
-    def _adopt(self, picture: Picture, rough: Pose) -> bool:
+    def _adopt(self, picture: Picture, rough: Pose) -> int:
+        """The votes of the face that is followed from there on, or 0."""
         holders = [each for each in self._followers if not each.is_suspect]
         if any(rough.overlaps(each.pose) for each in holders):
-            return False
-        if (settled := settle(picture.grey, rough)) is None:
-            return False
+            return 0
+        if (settled := self._finder.settle(picture.grey, rough)) is None:
+            return 0
         pose, votes = settled
         if votes >= SURE_VOTES:  # a false find on hair or a collar must not keep the face out
             self._followers = [
@@ -199,12 +223,12 @@ class Tracker:
             ]
         doubtful = votes < SURE_VOTES and self._has_sure_face(RIVAL_WIDTH * pose.width)
         if doubtful or pose.width < _SMALLEST_FACE_PIXELS or self._is_taken(pose):
-            return False
+            return 0
         if len(self._followers) >= self._max_faces:
             raise LimitError(f"a picture shows more faces than max_faces={self._max_faces:g}")
-        self._followers.append(_Follower(picture, pose, votes))
+        self._followers.append(_Follower(picture, pose, votes, self._finder))
         self._runs.append(self._followers[-1].run)
-        return True
+        return votes
 
 
 def track_faces(pictures: Iterable[Picture], limits: Limits | None = None) -> list[FaceTrack]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,8 +11,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from avbio.core.arrays import Flags, Floats, Image, Integers, unit_rows
 from avbio.faces.colour import ColourCrop
 from avbio.faces.detection import RIVAL_WIDTH, SURE_VOTES
+from avbio.faces.glimpses import Glimpse
 from avbio.faces.motion import likeness
-from avbio.faces.pose import FACE_PIXELS, Pose
+from avbio.faces.pose import FACE_PIXELS, Pose, portrait
+from avbio.media import Picture
 
 # Between two frames further apart than this, the face counts as out of sight.
 _LONGEST_GAP_SECONDS = 0.25
@@ -21,13 +24,21 @@ _USUAL_FRAMES_APART, _UNUSUAL, _NEGLIGIBLE_UNLIKENESS = 7, 4, 0.03
 _MOST_ZOOM = 3  # across a cut
 _JUMP_SECONDS, _LEAST_JUMP = 0.28, 0.015  # each way; in face widths
 
+Kept = TypeVar("Kept", ColourCrop, Glimpse)
+
 
 @dataclass(frozen=True, eq=False)
 class Portrait:
     seconds: float
     image: Image  # (160, 160)
-    votes: int  # the cascade's: more for a sharp, frontal face
+    votes: int  # the detector's: more for a sharp, frontal face
+    pose: Pose
+    picture_shape: tuple[int, ...]
     colour: ColourCrop | None = None  # the nearest in time that was kept of the same unbroken run
+
+    @classmethod
+    def of(cls, picture: Picture, pose: Pose, votes: int) -> "Portrait":
+        return cls(picture.seconds, portrait(picture.grey, pose), votes, pose, picture.grey.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +50,36 @@ class FaceTrack:
     crops: Image  # (n, 60, 60) steadied lower face
     portraits: Sequence[Portrait] = ()  # about two a second
     breaks: Floats = field(default_factory=lambda: np.empty(0))  # when it was lost and found again
+    glimpses: Sequence[Glimpse] = ()
 
     def retimed(self, clock: Callable[[Floats], Floats]) -> "FaceTrack":
         seconds = clock(np.array([each.seconds for each in self.portraits])).tolist()
         portraits = [replace(p, seconds=s) for p, s in zip(self.portraits, seconds, strict=True)]
+        spans = clock(np.ravel([(each.seconds, each.end_seconds) for each in self.glimpses]))
+        glimpses = [
+            Glimpse(start, end, each.views)
+            for each, (start, end) in zip(self.glimpses, spans.reshape(-1, 2).tolist(), strict=True)
+        ]
         return replace(
-            self, times=clock(self.times), portraits=portraits, breaks=clock(self.breaks)
+            self,
+            times=clock(self.times),
+            portraits=portraits,
+            breaks=clock(self.breaks),
+            glimpses=glimpses,
         )
+
+    def between(self, start: float, end: float) -> "FaceTrack":
+        """That part of it, on a clock that starts there."""
+        rows = slice(*np.searchsorted(self.times, [start, end]))
+        part = FaceTrack(
+            self.times[rows],
+            self.boxes[rows],
+            self.crops[rows],
+            [each for each in self.portraits if start <= each.seconds < end] or self.portraits,
+            self.breaks[(self.breaks > start) & (self.breaks < end)],
+            [each for each in self.glimpses if each.seconds < end and each.end_seconds > start],
+        )
+        return part.retimed(lambda seconds: seconds - start)
 
     def visible(self, times: Floats) -> Flags:
         """Whether the face is in sight at each time."""
@@ -103,10 +137,17 @@ class Run:
     poses: list[Pose] = field(default_factory=list)
     crops: bytearray = field(default_factory=bytearray)  # end to end, so that a track needs no copy
     colours: list[ColourCrop] = field(default_factory=list)
+    glimpses: list[Glimpse] = field(default_factory=list)
+    glimpsed_until: float = -math.inf
 
     @property
     def seconds(self) -> float:
         return self.times[-1] - self.times[0]
+
+    def spanning_glimpses(self) -> list[Glimpse]:
+        """Each also stands for those after it that were thinned out."""
+        ends = [*(each.seconds for each in self.glimpses[1:]), self.glimpsed_until]
+        return [replace(g, end_seconds=end) for g, end in zip(self.glimpses, ends, strict=False)]
 
     def coloured(self, portrait: Portrait) -> Portrait:
         nearest = min(self.colours, key=lambda c: abs(c.seconds - portrait.seconds), default=None)
@@ -119,6 +160,19 @@ class Run:
     @property
     def width(self) -> float:
         return self.poses[0].width
+
+
+def thin_out(runs: list[list[Kept]], seconds: list[float], most: int) -> None:
+    """Drop what was kept, in place, until there are few enough: first those that follow another of
+    their run most closely, then the only ones of the runs that last the fewest `seconds`."""
+    while sum(map(len, runs)) > most:
+        losses = [
+            (place == 0, each.seconds - kept[place - 1].seconds if place else length, run, place)
+            for run, (kept, length) in enumerate(zip(runs, seconds, strict=True))
+            for place, each in enumerate(kept)
+        ]
+        *_, run, place = min(losses)
+        del runs[run][place]
 
 
 def _link_cost(run: Run, track: list[Run]) -> float:
@@ -159,6 +213,7 @@ def link(runs: list[Run]) -> list[FaceTrack]:
             _joined_crops(track),
             [run.coloured(portrait) for run in track for portrait in run.portraits],
             np.array([run.times[0] for run in track[1:]]),
+            [glimpse for run in track for glimpse in run.spanning_glimpses()],
         )
         for track in tracks
     ]

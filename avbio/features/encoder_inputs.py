@@ -8,7 +8,7 @@ from avbio.features.spectrum import Framing, loud_level, mel_power, total_power
 
 LIP_RATE = 25
 LIP_PIXELS = 40
-LIP_CONTEXT = 3  # frames each side that an embedding sees
+LIP_CONTEXT = 5  # the most frames each side that an embedding sees
 MOUTH = np.s_[..., 10:50, 10:50]  # the middle of a track's crops
 
 MEL_RATE = 100
@@ -28,11 +28,13 @@ def relative_mel_power(samples: Floats) -> Floats:
     return power
 
 
-def voice_bands(power: Floats) -> Floats:
-    """Logarithms of relative mel power, less their mean: the microphone's colour."""
+def voice_bands(power: Floats, whole: Floats | None = None) -> Floats:
+    """Logarithms of relative mel power, less their mean: the microphone's colour. That is taken
+    from `whole`, if the power is only a part of a recording."""
     logs = np.log(power + np.float32(_MEL_FLOOR))
-    weights = np.minimum(total_power(power) / _AUDIBLE, 1) + 1e-6
-    bands: Floats = (logs - matmul(weights, logs) / weights.sum()) / 3
+    all_logs = logs if whole is None else np.log(whole + np.float32(_MEL_FLOOR))
+    weights = np.minimum(total_power(power if whole is None else whole) / _AUDIBLE, 1) + 1e-6
+    bands: Floats = (logs - matmul(weights, all_logs) / weights.sum()) / 3
     return bands
 
 

@@ -72,7 +72,7 @@ def record(rows: Transaction, key: Key | None, event: Event, **details: object) 
 def liveness_details(result: LivenessResult | None) -> dict[str, object]:
     if result is None:
         return {}
-    return {"liveness_score": result.score, "liveness_threshold": result.threshold}
+    return {"liveness_score": result.best_score, "liveness_threshold": result.threshold}
 
 
 def result_details(result: IdentityResult) -> dict[str, object]:

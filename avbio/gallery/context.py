@@ -53,7 +53,15 @@ class Context:
     def observe(
         self, source: Source, traits: Collection[str], experts: Experts, audio: Source | None = None
     ) -> Observation:
-        return observe_traits(source, traits, experts.values(), audio, self.limits, self.threads)
+        return observe_traits(
+            source,
+            traits,
+            experts.values(),
+            audio,
+            self.limits,
+            self.threads,
+            self.model.is_thorough,
+        )
 
     def sample(
         self,

@@ -27,7 +27,7 @@ from avbio.identity.requirements import EVERYTHING, WITHOUT_PHRASE, is_login, re
 from avbio.identity.result import IdentityResult, Ranking
 from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe
-from avbio.liveness.loading import ModelChoice, load_learned_model
+from avbio.liveness.loading import ModelChoice, as_fitted, load_learned_model
 from avbio.media import Limits, Source, some_sources, sources_in
 from avbio.phrases.choices import RecogniserChoice
 from avbio.phrases.drawing import Phrase, draw_phrase
@@ -64,7 +64,7 @@ class Gallery:
         progress: Progress = no_progress,
     ) -> None:
         choice, fitted = Choice.of(voice, face, experts), load_thresholds(thresholds)
-        loaded = load_learned_model(model, "a gallery")
+        loaded = load_learned_model(as_fitted(model, fitted), "a gallery")
         fitted.of("liveness", loaded.name)
         if is_new_store(path):
             choice.prepare(progress)  # before there is a file that names them

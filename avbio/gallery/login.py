@@ -111,6 +111,13 @@ def _unless_reused(result: IdentityResult, sample: Sample, stored: set[bytes]) -
     return result.refused("replay") if is_reused else result
 
 
+def _was_not_judged(result: IdentityResult) -> bool:
+    """A recording that got a score could have passed, so it is a whole try even if undecided."""
+    live = result.liveness
+    is_weak = live is not None and live.verdict == "undecided" and live.best_score is not None
+    return result.verdict == "undecided" and result.reason != "twin_unclear" and not is_weak
+
+
 def _settled(
     context: Context,
     result: IdentityResult,
@@ -136,7 +143,7 @@ def _settled(
             register.move_over(rows, newer, key, vectors)
             guessing.clear(rows, key)
             return result
-        if result.verdict == "undecided" and result.reason != "twin_unclear":
+        if _was_not_judged(result):
             guessing.count_as_poor(rows, key)
         return replace(result, retry_in=_record_any_lock(rows, key, "failed_logins"))
 

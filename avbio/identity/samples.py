@@ -84,10 +84,13 @@ def observe_traits(
     audio: Source | None = None,
     limits: Limits | None = None,
     threads: int | None = None,
+    thorough: bool = True,
 ) -> Observation:
     """Decodes no more than those traits need, and colour only for an expert that takes it."""
     colour = "face" in traits and any(e.trait == "face" and e.networks for e in experts)
-    return observe_any(source, audio, limits, threads, looks=_looks(traits), colour=colour)
+    return observe_any(
+        source, audio, limits, threads, looks=_looks(traits), colour=colour, thorough=thorough
+    )
 
 
 def _looks(traits: Collection[str]) -> bool:

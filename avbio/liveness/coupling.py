@@ -21,7 +21,7 @@ _CHANCE = np.abs(_LAGS) > 8  # far enough from the peak to show what a dub would
 _MOST_STEPS = 20 * VOICE_RATE  # by then the correlation leaves no doubt
 
 
-def _streams(pairing: Pairing, lag: int) -> list[Floats]:
+def paired_streams(pairing: Pairing, lag: int) -> list[Floats]:
     """Lips and voice at VOICE_RATE, where there is both a face and speech."""
     frames, _ = pairing.at(lag)
     times = (STEPS_PER_FRAME * frames[:, None] + np.arange(STEPS_PER_FRAME)).ravel()[:_MOST_STEPS]
@@ -46,7 +46,7 @@ class Coupling:
 
     def match(self, pairing: Pairing, lag: int) -> float:
         """The log-likelihood ratio at `lag`, in standard deviations over that at other offsets."""
-        lips, voice = self.coinertia.transform(*_streams(pairing, lag))
+        lips, voice = self.coinertia.transform(*paired_streams(pairing, lag))
         # The sound wraps round, so that every offset is scored on the same frames.
         streams = lips, voice[np.arange(_LAGS[0], len(voice) + _LAGS[-1]) % len(voice)]
         starts = np.column_stack([np.zeros_like(_LAGS), _LAGS - _LAGS[0]])
@@ -59,7 +59,7 @@ class Coupling:
     @classmethod
     def fit(cls, pairings: Sequence[Pairing], seed: int, threads: int | None) -> "Coupling":
         """From pairings that are in step."""
-        raw = [_streams(pairing, 0) for pairing in pairings if len(pairing.at(0)[0])]
+        raw = [paired_streams(pairing, 0) for pairing in pairings if len(pairing.at(0)[0])]
         coinertia = CoInertia(_DIMENSIONS).fit(*map(np.concatenate, zip(*raw, strict=True)))
         recordings = [coinertia.transform(*streams) for streams in raw]
         # One codebook starts both streams, so that a state means the same sound in each.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avbio.core.arrays import Floats, probability_array
+from avbio.core.arrays import Floats, parameter_array, probability_array
 from avbio.core.errors import StoredFileError
-from avbio.liveness.countermeasures import COUNTERMEASURES, measured
+from avbio.liveness.countermeasures import CONDITIONS, COUNTERMEASURES, measured
 from avbio.liveness.measures import Measures
 from avbio.stats.calibration import Calibration
 from avbio.weights.storage import Arrays, nested, part
@@ -25,13 +25,15 @@ class Fusion:
     features: Mapping[str, tuple[str, ...]]  # of each countermeasure that the model uses
     calibrations: Mapping[str, Calibration]
     priors: Floats  # of each one's attack, given that there is an attack
+    # The least and the most of each condition in the trials. Beyond them the fit says nothing.
+    ranges: Floats | None = None
 
     @property
     def names(self) -> list[str]:
         return list(self.features)
 
     def measure(self, name: str, measures: Measures) -> list[float]:
-        return measured(name, measures, self.features[name])
+        return measured(name, measures, self.features[name], self.ranges)
 
     def margins(self, measurements: Mapping[str, ArrayLike]) -> Floats:
         """(..., countermeasures): the score that each attack alone would allow."""
@@ -46,6 +48,8 @@ class Fusion:
 
     def to_arrays(self) -> dict[str, Any]:
         arrays: dict[str, Any] = {"countermeasures": self.names, "priors": self.priors}
+        if self.ranges is not None:
+            arrays["ranges"] = self.ranges
         for name, features in self.features.items():
             arrays |= nested(name, {"features": features, **self.calibrations[name].to_arrays()})
         return arrays
@@ -59,7 +63,7 @@ class Fusion:
             features = {name: COUNTERMEASURES[name].features[:n] for name, n in _FORMAT_1.items()}
         calibrations = {name: Calibration.from_arrays(part(name, arrays)) for name in features}
         for name, own in features.items():
-            if name not in COUNTERMEASURES or not set(own) <= set(COUNTERMEASURES[name].features):
+            if name not in COUNTERMEASURES or not COUNTERMEASURES[name].can_measure(own):
                 raise StoredFileError(
                     f"the model has a countermeasure {name!r} that this release cannot measure. "
                     "Upgrade avbio."
@@ -69,4 +73,6 @@ class Fusion:
         ):
             raise ValueError("the countermeasures do not fit their weights")
         priors = probability_array(arrays["priors"], "priors", (len(features),))
-        return cls(features, calibrations, priors)
+        shape = 2, len(CONDITIONS)
+        ranges = parameter_array(arrays["ranges"], "ranges", shape) if "ranges" in arrays else None
+        return cls(features, calibrations, priors, ranges)

@@ -1,5 +1,6 @@
 """The learned model that a caller's `model=` names."""
 
+import logging
 import os
 from functools import cache
 
@@ -7,10 +8,14 @@ from avbio.core.errors import InputError
 from avbio.core.files import StrPath
 from avbio.liveness.learned import LearnedModel
 from avbio.liveness.model import LivenessModel
+from avbio.stats.fitted import FittedThresholds
 from avbio.weights.bundled import DATA
 from avbio.weights.storage import OtherKindError, load_one_of
 
-BUNDLED = ("default", "classic")
+logger = logging.getLogger(__name__)
+
+_EARLIER = "default-0.2"
+BUNDLED = ("default", "classic", _EARLIER)
 ModelChoice = StrPath | LivenessModel
 
 
@@ -20,7 +25,7 @@ def _bundled(name: str, kind: type[LivenessModel]) -> LivenessModel:
 
 
 def load_liveness_model(model: ModelChoice, *kinds: type[LivenessModel]) -> LivenessModel:
-    """`kinds` are the classes of the first of BUNDLED, or of both."""
+    """`kinds` are the classes of the first of BUNDLED, or of the first two."""
     if isinstance(model, LivenessModel):
         return model
     if not isinstance(model, str | os.PathLike):
@@ -40,3 +45,17 @@ def load_learned_model(model: ModelChoice = "default", job: str = "this") -> Lea
         if not error.kind.endswith("-liveness"):
             raise
     raise InputError(f"{job} needs the default model or one trained like it, not a classic one")
+
+
+def as_fitted(model: ModelChoice, thresholds: FittedThresholds) -> ModelChoice:
+    """Stored thresholds hold only for the default model of the release that fitted them."""
+    names = {name for trait, name in thresholds.curves if trait == "liveness"}
+    if model != "default" or not names or load_learned_model().name in names:
+        return model
+    if load_learned_model(_EARLIER).name not in names:
+        return model
+    logger.warning(
+        "these thresholds select the model of release 0.2.0, which lets a pasted mouth pass; "
+        "run avbio evaluate again"
+    )
+    return _EARLIER

@@ -1,5 +1,6 @@
 """The measurements that tell a live speaker from each kind of attack, for one face at one lag."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,9 +22,12 @@ _AMPLE_MATCH = 8.0
 _STRETCH_SHARE, _LONG_STRETCH_SHARE, _LONG_STRETCH_SECONDS = 0.45, 0.15, 5
 # How likely a dubbed part is to lie at one end, anywhere, or in two pieces.
 _PART_SHARES = (0.6, 0.3, 0.1)
-_SOFTNESS = 2.5
+_SOFTNESS, _SHARP_SOFTNESS = 2.5, 4.0
 _SYLLABLE_FRAMES = 9
 _SUBSPACE_AXES, _SUBSPACE_STEPS = 10, 3
+# Another take of the same words drifts this far from the lips, and stays there for about so long.
+_DRIFT_STEPS, _DRIFT_FRAMES = 12, 15
+_MOST_HEAD_LOG_ODDS = 6  # a hand or a blur can make one glimpse look like anything
 
 
 def _explained(basis: Floats, values: Floats) -> tuple[float, Floats]:
@@ -71,6 +75,22 @@ class _Stretches:
         sums: Floats = ends[1] - ends[0]
         return sums
 
+    def weakest(self, products: Floats, sharpness: float) -> float:
+        """The standardised match of the weakest stretch. It is a soft minimum: the more places are
+        tried, the more often one is weak by chance."""
+        total, length = self.total, self.length
+        early, halves = self.starts[self.starts < total / 2], (0, total / 2)
+        parts = (
+            self.sums(products, np.array([0, total - length]), length),
+            self.sums(products, self.starts, length),
+            np.sum([self.sums(products, early + half, length / 2) for half in halves], axis=0),
+        )
+        odds = [
+            np.logaddexp.reduce(-sharpness * sums / np.sqrt(length)) + np.log(share / len(sums))
+            for sums, share in zip(parts, _PART_SHARES, strict=True)
+        ]
+        return min(float(-np.logaddexp.reduce(odds) / sharpness), _AMPLE_MATCH)
+
     def weakest_rows(self, values: Floats) -> Integers:
         start = self.starts[self.sums(values, self.starts, self.length).argmin()]
         first, last = np.searchsorted(self._spoken, [start, start + self.length])
@@ -114,17 +134,68 @@ class Measures:
         changes = (shapes - moving_average(shapes, _SYLLABLE_FRAMES))[self.frames_and_steps[0]]
         return float(np.median(np.square(changes).sum(axis=1)))
 
+    @cached_property
+    def conditions(self) -> Features:
+        """What the recording allows of any evidence: how much speech, and how few frames."""
+        seconds = self.pairing.lips.frame_seconds[self.frames_and_steps[0]]
+        size = _Stretches(self.speech).size
+        return {"size": size, "slowness": math.log(max(float(np.median(seconds)) * LIP_RATE, 1))}
+
     def dub_features(self) -> Features:
         return {"correlation": self.correlation, "coupling": self.coupling}
 
-    def puppet_features(self) -> Features:
+    @cached_property
+    def _whole_puppet_features(self) -> Features:
         return self._puppet_features(np.arange(len(self.speech)))
+
+    def puppet_features(self) -> Features:
+        return self._whole_puppet_features
+
+    def retake_features(self) -> Features:
+        return self._retake_features
+
+    @cached_property
+    def _retake_features(self) -> Features:
+        """Other words with the lips' rhythm match only in loudness. Another take of the same words
+        matches only slow movements, and at an offset that wanders."""
+        (frames, steps), pairing = self.frames_and_steps, self.pairing
+        lips, voice = unit_rows(pairing.lip_directions[frames]), unit_rows(pairing.voice_directions)
+        by_lag = np.column_stack(
+            [
+                np.einsum("td,td->t", lips, np.take(voice, steps + drift, axis=0, mode="clip"))
+                for drift in range(-_DRIFT_STEPS, _DRIFT_STEPS + 1, 2)
+            ]
+        )
+        local = moving_average(by_lag * self.speech[:, None], _DRIFT_FRAMES)
+        quick = (each - moving_average(each, _SYLLABLE_FRAMES) for each in (lips, voice[steps]))
+        ample = min(1, _AMPLE_SECONDS * LIP_RATE / len(frames)) ** 0.5
+        own, best = (
+            e.sum() / self.speech.sum() for e in (local[:, _DRIFT_STEPS // 2], local.max(1))
+        )
+        return {
+            "ample_correlation": self.correlation * ample,
+            "quick_match": summed(standardised_products(*quick)) * ample,
+            "match_beyond_loudness": self._whole_puppet_features["match_beyond_loudness"],
+            "mean_cosine": float(own),
+            "gain_by_drifting": float(best - own),
+        }
+
+    def head_features(self, kind: int) -> Features:
+        """The head network's log-odds against one kind of composite, over the speech."""
+        weights = self.speech * self.pairing.lips.glimpsed[self.frames_and_steps[0]] + 1e-9
+        return {"head": float(np.average(self._head(kind), weights=weights))}
+
+    def _head(self, kind: int) -> Floats:
+        log_odds: Floats = self.pairing.lips.head[self.frames_and_steps[0], kind]
+        return log_odds.clip(-_MOST_HEAD_LOG_ODDS, _MOST_HEAD_LOG_ODDS)
 
     def half_puppet_features(self) -> Features:
         """A puppet's, over the stretch that looks least like a real mouth."""
         stretches = _Stretches(self.speech)
-        worst = self._puppet_features(stretches.weakest_rows(self.articulation))
+        rows = stretches.weakest_rows(self.articulation)
+        worst = self._puppet_features(rows)
         return worst | {
+            "weakest_head": float(self._head(0)[rows].mean()),
             "whole_articulation": float(np.average(self.articulation, weights=self.speech)),
             "stretch_size": stretches.size,
             "sized_articulation": stretches.size * worst["articulation"],
@@ -133,30 +204,18 @@ class Measures:
     def half_dub_features(self) -> Features:
         """The match of the weakest part, and of the whole at the same length."""
         stretches, (frames, steps) = _Stretches(self.speech), self.frames_and_steps
-        total, length = stretches.total, stretches.length
+        streams = self.pairing.lip_directions[frames], self.pairing.voice_directions[steps]
         # By direction alone, so that a blurred stretch is not taken for a dubbed one.
-        products = standardised_products(
-            unit_rows(self.pairing.lip_directions[frames]),
-            unit_rows(self.pairing.voice_directions[steps]),
-        )
-        early, halves = stretches.starts[stretches.starts < total / 2], (0, total / 2)
-        parts = (
-            stretches.sums(products, np.array([0, total - length]), length),
-            stretches.sums(products, stretches.starts, length),
-            np.sum([stretches.sums(products, early + half, length / 2) for half in halves], axis=0),
-        )
-        # A soft minimum: the more places are tried, the more often one is weak by chance.
-        odds = [
-            np.logaddexp.reduce(-_SOFTNESS * sums / np.sqrt(length)) + np.log(share / len(sums))
-            for sums, share in zip(parts, _PART_SHARES, strict=True)
-        ]
-        weakest = min(float(-np.logaddexp.reduce(odds) / _SOFTNESS), _AMPLE_MATCH)
-        whole = min(
-            float(np.average(products, weights=self.speech) * np.sqrt(length)), _AMPLE_MATCH
-        )
+        products = standardised_products(*map(unit_rows, streams))
+        # A slow camera keeps only the slow movements.
+        slow = standardised_products(*(each + moving_average(each, 5) for each in streams))
+        weakest = stretches.weakest(products, _SOFTNESS)
+        whole = float(np.average(products, weights=self.speech) * np.sqrt(stretches.length))
         return {
+            "weakest_weighted_match": stretches.weakest(self.products, _SHARP_SOFTNESS),
+            "weakest_slow_match": stretches.weakest(slow, _SHARP_SOFTNESS),
             "weakest_match": weakest,
-            "whole_match": whole,
+            "whole_match": min(whole, _AMPLE_MATCH),
             "stretch_size": stretches.size,
             "sized_weakest_match": stretches.size * weakest,
         }

@@ -5,11 +5,14 @@ from abc import abstractmethod
 from dataclasses import dataclass, field
 
 from avbio.capture.observation import Observation
+from avbio.capture.quality import Quality
 from avbio.core.arrays import Flags
 from avbio.core.forks import cached_property
+from avbio.faces import FaceTrack
 from avbio.liveness.preview import preview_of
 from avbio.liveness.result import (
     REASONS,
+    SPOOF_SCORE,
     Evidence,
     Face,
     LivenessResult,
@@ -25,7 +28,7 @@ _MOST_HIDDEN_SHARE = 0.27
 _PRECEDENCE = ("in_step", "out_of_step", "partial_match")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Finding:
     """What a model makes of one face."""
 
@@ -33,6 +36,7 @@ class Finding:
     score: float | None = None
     offset: float | None = None
     evidence: Evidence = field(default_factory=Evidence)
+    quality: Quality | None = None
 
 
 def face_shortfall(speaking: Flags, visible: Flags) -> str | None:
@@ -46,6 +50,11 @@ class LivenessModel(Storable):
     @property
     @abstractmethod
     def own_thresholds(self) -> Thresholds: ...
+
+    @property
+    def is_thorough(self) -> bool:
+        """Whether it was calibrated on the tracks of a thorough `Tracker`, and needs them."""
+        return False
 
     def threshold(self, false_accept_rate: float) -> float:
         """The least score for "live" that accepts no more than this share of dubs."""
@@ -71,7 +80,7 @@ class LivenessModel(Storable):
         chances = sum(len(track.times) >= (1 - _MOST_HIDDEN_SHARE) * longest for track in tracks)
         threshold = (fitted or self.threshold)(checked_rate(false_accept_rate) / max(chances, 1))
         findings = self.examine(observation, threshold) if tracks else []
-        best = max(findings, key=_rank, default=Finding("no_face"))
+        best = _deciding(findings, tracks)
         verdict, message = REASONS[best.reason]
         faces = [Face(f.score, t.times, t.boxes) for f, t in zip(findings, tracks, strict=True)]
         return LivenessResult(
@@ -84,11 +93,20 @@ class LivenessModel(Storable):
                 message.format(lag=describe_offset(best.offset or 0)), observation.damage
             ),
             damage=observation.damage,
+            quality=best.quality,
             speaker=findings.index(best) if best.reason in _PRECEDENCE else None,
             faces=tuple(faces),
             evidence=best.evidence,
             preview=preview_of(tracks[findings.index(best)] if tracks else None, observation.sound),
         )
+
+
+def _deciding(findings: list[Finding], tracks: list[FaceTrack]) -> Finding:
+    best = max(findings, key=_rank, default=Finding("no_face"))
+    if best.quality and best.reason not in _PRECEDENCE and _rank(best)[1] < SPOOF_SCORE:
+        # No face speaks, and one in the background says nothing of the person in front.
+        return findings[max(range(len(tracks)), key=lambda each: tracks[each].boxes[:, 2].sum())]
+    return best
 
 
 def _rank(finding: Finding) -> tuple[int, float]:

@@ -39,7 +39,7 @@ def _on_new_thread(work: Callable[[], Outcome]) -> Outcome:
         return pool.submit(work).result()
 
 
-def _folder(name: str) -> Path:
+def model_folder(name: str) -> Path:
     """Transformers is only ever given a folder, so that it never talks to the hub itself."""
     if os.path.isdir(name):
         return Path(name)
@@ -125,7 +125,7 @@ class CtcRecogniser:
             )
         self._name = name
         with self._blamed():
-            folder = _folder(name)
+            folder = model_folder(name)
             _check_self_contained(folder)
             _on_new_thread(lambda: self._load(folder))
 

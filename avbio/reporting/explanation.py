@@ -82,8 +82,9 @@ def _over_offsets(axes: Axes, grounds: Grounds) -> None:
         _note(axes, "Not measured")
         return
     axes.axhspan(-_CHANCE, _CHANCE, color=_FAINT)
-    usual = grounds.usual_offset
-    axes.axvspan(-usual, usual, color="#3b82f6", alpha=0.13, lw=0, label="Usual for a device")
+    axes.axvspan(
+        *grounds.usual_offsets, color="#3b82f6", alpha=0.13, lw=0, label="Usual for a device"
+    )
     axes.plot(grounds.offsets, grounds.offset_match, color=_INK, linewidth=1.2)
     if grounds.offset is not None:
         peak = np.interp(grounds.offset, grounds.offsets, grounds.offset_match)

@@ -29,6 +29,6 @@ class Grounds:
     in_sight: Flags
     offsets: Floats
     offset_match: Floats
-    usual_offset: float  # the most that a device puts the sound out of step
+    usual_offsets: Floats  # the most that a device puts the sound out of step
     offset: float | None
     offset_in_words: str

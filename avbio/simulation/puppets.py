@@ -143,7 +143,7 @@ def _flip_book(footage: Footage, ranks: Floats, loud: Floats, rng: Rng) -> list[
     ]
     photos = footage.frames[pages].astype(np.float32)
     if rng.random() < 0.6:  # only the mouth is swapped
-        mouth = _bump(_COLUMNS - SIZE / 2, _ROWS - SIZE / 2 - 0.3 * FACE_PIXELS, 30, 22)
+        mouth = _bump(_COLUMNS - SIZE / 2, _ROWS - SIZE / 2 - 0.3 * FACE_PIXELS, 38, 28)
         photos = photos[0] + np.minimum(2 * mouth, 1) * (photos - photos[0])
     position = loud * (len(pages) - 1)
     position = position.round() if rng.random() < 0.4 else position
@@ -158,7 +158,7 @@ def _lip_line(photo: Image, rng: Rng) -> float:
     first = SIZE // 2 + round(0.2 * FACE_PIXELS)
     if rng.random() < 0.35:
         return first + rng.uniform(0.03, 0.14) * FACE_PIXELS
-    band = photo[first : first + FACE_PIXELS // 5, SIZE // 2 - 12 : SIZE // 2 + 12]
+    band = photo[first : first + FACE_PIXELS // 5, SIZE // 2 - 15 : SIZE // 2 + 15]
     return first + float(band.mean(axis=1).argmin())
 
 
@@ -207,7 +207,7 @@ def puppet(footage: Footage, sound: Sound, start: float, seconds: float, rng: Rn
     x, y = _grid(images[0], rng)
     chosen = rng.choice(len(_EFFECTS), count, replace=False, p=_EFFECT_ODDS / _EFFECT_ODDS.sum())
     effects = [_EFFECTS[index](x, y, rng) for index in sorted(chosen, reverse=True)]
-    return Footage(times, _animated(images, effects, loud, other))
+    return Footage.centred(times, _animated(images, effects, loud, other))
 
 
 def photo_attack(kind: str, photo: Image, sound: Sound, seconds: float, rng: Rng) -> Footage:
@@ -215,4 +215,4 @@ def photo_attack(kind: str, photo: Image, sound: Sound, seconds: float, rng: Rng
     times, power = np.arange(0, seconds, 1 / _FRAME_RATE), relative_mel_power(sound.samples)
     loud = np.interp(times, np.arange(len(power)) / MEL_RATE, _drive(power.sum(axis=1), rng))
     effects = [effect(*_grid(photo, rng), rng) for effect in PHOTO_ATTACKS[kind]]
-    return Footage(times, _animated([photo] * len(times), effects, loud, loud))
+    return Footage.centred(times, _animated([photo] * len(times), effects, loud, loud))

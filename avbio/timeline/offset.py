@@ -13,13 +13,12 @@ from avbio.core.deadlines import deadline
 from avbio.core.errors import InputError
 from avbio.features.activity import is_speech
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
-from avbio.liveness.learned import LearnedModel, measure, trace
+from avbio.liveness.learned import LearnedModel, measure
 from avbio.liveness.loading import ModelChoice, load_learned_model
 from avbio.liveness.result import REASONS, Evidence, describe_offset
 from avbio.liveness.synchrony import Pairing, peak_seconds
 from avbio.media import Limits, Source
 from avbio.media.damage import with_damage
-from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE
 from avbio.timeline.result import SyncResult
 
 _SAME_PEAK_STEPS = 4
@@ -48,12 +47,14 @@ def synchronise(model: LearnedModel, observation: Observation, max_offset: float
     if not candidates:
         return SyncResult(None, 0.0, "face_hidden", REASONS["face_hidden"][1], None, Evidence())
     ratio, face, measures, curve = max(candidates, key=lambda candidate: candidate[0])
-    odds = np.exp(model.fusion.calibrations["dub"].weights[0] * (curve - curve.max()))
+    better = replace(measures, correlation=measures.correlation + 1)
+    slope = model.in_step_ratio(better, 1) - model.in_step_ratio(measures, 1)
+    odds = np.exp(slope * (curve - curve.max()))
     alone = odds[np.abs(lags - measures.lag) <= _SAME_PEAK_STEPS].sum() / odds.sum()
     confidence = float(alone * (1 + math.tanh(ratio / 2)) / 2)
-    evidence = trace(measures, lags, curve)
+    evidence = model.trace(measures, lags, curve)
     # A peak on the edge may be the flank of one beyond it.
-    if ratio < model.threshold(DEFAULT_FALSE_ACCEPT_RATE) or abs(measures.lag) == reach:
+    if ratio < model.clear_ratio or abs(measures.lag) == reach:
         message = f"The lips do not match the voice at any offset up to {max_offset:g} s."
         return SyncResult(None, confidence, "mismatch", message, None, evidence)
     offset = peak_seconds(lags, curve, measures.lag + reach)
@@ -78,6 +79,6 @@ def sync_offset(
         raise InputError(f"max_offset must be a positive number of seconds; got {max_offset!r}")
     loaded = load_learned_model(model, "measuring an offset")
     with deadline(timeout):
-        seen = observe(recording, audio, limits, threads)
+        seen = observe(recording, audio, limits, threads, thorough=loaded.is_thorough)
         result = synchronise(loaded, seen, max_offset)
     return replace(result, message=with_damage(result.message, seen.damage), damage=seen.damage)

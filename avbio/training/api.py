@@ -45,7 +45,7 @@ def train_liveness(
     if kind == "classic":
         if base is not None or steps is not None:
             raise InputError('base and steps apply only to kind="default"')
-        clips = read_clips(folder, threads, progress, executor)
+        clips = read_clips(folder, threads, progress, executor, thorough=False)
         return train_classic(clips, seed, threads, progress, executor)
     if kind != "default":
         raise InputError(f'kind must be "default" or "classic"; got {kind!r}')
@@ -56,7 +56,7 @@ def train_liveness(
     steps = None if steps is None else positive_integer(steps, "steps")
     return train_learned(
         read_clips(folder, threads, progress, executor), start, steps, seed, threads, progress
-    ).model
+    )
 
 
 def train_expert(

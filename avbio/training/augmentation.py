@@ -47,10 +47,14 @@ class Augmenter:
         )
         fixed[:, :, 1:3] += turn.reshape(batch, 2, 2)
         fixed[:, 0] *= self._normal(batch, 1).sign()  # mirrored
-        sway = self._curves(batch, frames, 12, frames // 7) * self._uniform(0, 0.045, batch, 1, 1)
+        sway = self._curves(batch, frames, 12, max(frames // 7, 1)) * self._uniform(
+            0, 0.045, batch, 1, 1
+        )
         tremor = self._normal(batch, frames, 12) * 0.009 * self._uniform(0, 1, batch, 1, 1) ** 2
         terms = fixed[:, None] + (sway + tremor).reshape(batch, frames, 2, 6)
-        grid = (terms @ self._warp_terms).reshape(batch, frames, 2, LIP_PIXELS, LIP_PIXELS)
+        grid = (terms.reshape(-1, 6) @ self._warp_terms).reshape(
+            batch, frames, 2, LIP_PIXELS, LIP_PIXELS
+        )
         grid += 0.025 * self._fields(batch, 2, 5)[:, None]
         sampled = functional.grid_sample(
             crops.flatten(0, 1)[:, None],
@@ -68,7 +72,7 @@ class Augmenter:
         beyond = angle.cos() * self._x + angle.sin() * self._y + 0.08 * self._fields(batch, 1, 4)
         edge = (
             self._uniform(0.4, 1.3, *each)
-            + 0.06 * self._curves(batch, frames, 1, frames // 7)[..., None]
+            + 0.06 * self._curves(batch, frames, 1, max(frames // 7, 1))[..., None]
         )
         return torch.lerp(
             images, self._uniform(0.3, 1.6, *each) ** 2, (12 * (beyond - edge)).clamp(0, 1)
@@ -79,6 +83,8 @@ class Augmenter:
         images = self._warped(crops)
         batch, frames = images.shape[:2]
         each, pixels = (batch, 1, 1, 1), torch.arange(LIP_PIXELS)
+        # Some people hardly move their lips.
+        images.lerp_(images.mean(1, keepdim=True), self._uniform(-1.2, 0.6, *each).clamp(min=0))
         blur = (
             -0.5 * ((pixels[:, None] - pixels) / (0.2 + 1.1 * self._uniform(0, 1, *each) ** 3)) ** 2
         )

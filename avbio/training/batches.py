@@ -17,14 +17,15 @@ from avbio.features.encoder_inputs import (
     VOICE_CONTEXT,
     voice_bands,
 )
+from avbio.simulation.habits import Pauses, slow_camera, slow_rate
 from avbio.training.augmentation import Augmenter
 from avbio.training.material import Material, not_speech, shares
 
-GENUINE, PUPPETS, NOISES = 24, 8, 3  # in each batch
+GENUINE, PUPPETS, NOISES = 12, 3, 2  # in each batch
 LAGS = 20  # voice steps that the sound extends past each end of the picture
-_LIP_FRAMES = 34
+_LIP_FRAMES = 40
 _MEL_FRAMES = 4 * (_LIP_FRAMES - 2 * LIP_CONTEXT - 1) + 1 + 4 * LAGS + 2 * VOICE_CONTEXT
-_TAKE_SHARE = 0.5
+_TAKE_SHARE, _SLOW_SHARE, _PAUSED_SHARE = 0.5, 0.25, 0.15
 _NOISE_STRETCHES = 300
 
 
@@ -49,6 +50,10 @@ def _sampled(rows: Floats, times: Floats) -> Floats:
     return interpolate_rows(rows, np.arange(len(rows)) / MEL_RATE, times)
 
 
+def _speech(material: Material, pauses: Pauses, times: Floats) -> Floats:
+    return _sampled(material.speech, pauses.original(times)) * pauses.sounding(times)
+
+
 class Sampler:
     def __init__(self, materials: Sequence[Material], rng: np.random.Generator) -> None:
         self._materials, self._rng, self._augment = materials, rng, Augmenter(rng)
@@ -56,18 +61,28 @@ class Sampler:
         self._puppets = [(material, track) for material in materials for track in material.puppets]
         self._noises = not_speech(_NOISE_STRETCHES, rng)
 
-    def _stretch(self, material: Material, track: FaceTrack) -> tuple[Floats, float]:
-        """The times of a random stretch that favours speech, and its playing speed."""
+    def _stretch(
+        self, material: Material, track: FaceTrack, offset: float
+    ) -> tuple[Floats, Pauses, float]:
+        """A random stretch that favours speech: its times on the clock of the sound with any
+        pauses that are put in, those pauses, and its playing speed."""
         speed, first, last = math.exp(self._rng.normal(0.04, 0.13)), track.times[0], track.times[-1]
         margin = min(0.45 * _LIP_FRAMES / LIP_RATE * speed, 0.49 * (last - first))
         middles = self._rng.uniform(first + margin, last - margin, 2)
         spoken = [_sampled(material.speech, _centred(middle, 12, 0.1)).mean() for middle in middles]
         middle = middles[int(spoken[1] > spoken[0] + 0.15)]
-        return _centred(middle, _LIP_FRAMES, speed / LIP_RATE), speed
+        pauses = Pauses.none()
+        if self._rng.random() < _PAUSED_SHARE:
+            pauses = Pauses.at_quiet_moments(material.powers[0], self._rng)
+        return _centred(pauses.later(middle + offset), _LIP_FRAMES, speed / LIP_RATE), pauses, speed
 
     def _crops(self, track: FaceTrack, times: Floats) -> Floats:
-        every = 2 if self._rng.random() < 0.1 and track.times[1] - track.times[0] < 0.045 else 1
-        return interpolate_rows(track.crops[::every], track.times[::every], times)
+        first, last = np.searchsorted(track.times, [times[0] - 0.3, times[-1] + 0.3])
+        near = slice(min(first, len(track.times) - 1), last + 1)
+        seen, crops = track.times[near], track.crops[near]
+        if self._rng.random() < _SLOW_SHARE:
+            seen, crops = slow_camera(seen, crops, slow_rate(self._rng), self._rng)
+        return interpolate_rows(crops, seen, times)
 
     def draw(self, offsets: Floats) -> Batch:
         """`offsets` are the seconds by which each material's sound is late."""
@@ -75,34 +90,33 @@ class Sampler:
         sources = rng.choice(len(self._materials), GENUINE, p=self._shares)
         crops, bands, usable, weights, speech, speeds = [], [], [], [], [], []
         for source in sources:
-            material = self._materials[source]
+            material, offset = self._materials[source], offsets[source]
             is_take = bool(material.takes) and rng.random() < _TAKE_SHARE
             track = (
                 material.takes[rng.integers(len(material.takes))]
                 if is_take
                 else material.clip.track
             )
-            times, speed = self._stretch(material, track)
-            heard = _centred(times.mean() + offsets[source], _MEL_FRAMES, speed / MEL_RATE)
-            crops.append(self._crops(track, times))
-            bands.append(
-                _sampled(voice_bands(material.powers[rng.integers(len(material.powers))]), heard)
-            )
-            usable.append(
-                track.visible(times[inner]) & (times[inner] < material.clip.sound.seconds)
-            )
+            times, pauses, speed = self._stretch(material, track, offset)
+            heard = _centred(times.mean(), _MEL_FRAMES, speed / MEL_RATE)
+            power = material.powers[rng.integers(len(material.powers))]
+            seen, said = pauses.original(times) - offset, pauses.original(heard)
+            crops.append(self._crops(track, seen))
+            bands.append(voice_bands(pauses.power(power, heard), power))
+            usable.append(track.visible(seen[inner]) & (seen[inner] < material.clip.sound.seconds))
             # Puppets are all filmed, so only filmed takes may stand against them.
-            weights.append(is_take * usable[-1] * _sampled(material.speech, times[inner]))
-            inside = (heard >= 0) & (heard < material.clip.sound.seconds)
+            weights.append(is_take * usable[-1] * _speech(material, pauses, times[inner]))
+            inside = (said >= 0) & (said < material.clip.sound.seconds)
             speech.append(
-                (_sampled(material.speech, heard) * inside)[VOICE_CONTEXT:-VOICE_CONTEXT:2]
+                (_speech(material, pauses, heard) * inside)[VOICE_CONTEXT:-VOICE_CONTEXT:2]
             )
             speeds.append(speed)
         for index in rng.integers(len(self._puppets), size=PUPPETS):
             material, track = self._puppets[index]
-            times, _ = self._stretch(material, track)
-            crops.append(self._crops(track, times))
-            weights.append(track.visible(times[inner]) * _sampled(material.speech, times[inner]))
+            times, pauses, _ = self._stretch(material, track, 0)
+            seen = pauses.original(times)
+            crops.append(self._crops(track, seen))
+            weights.append(track.visible(seen[inner]) * _speech(material, pauses, times[inner]))
         for index in rng.integers(len(self._noises), size=NOISES):
             heard = _centred(1.5, _MEL_FRAMES, rng.uniform(0.6, 1.2) / MEL_RATE)
             bands.append(_sampled(self._noises[index], heard))

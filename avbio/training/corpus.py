@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _LEAST_FACE_SECONDS = 1.0
 _LEAST_CLIPS = 4
+FOLDS = 4  # of the default recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +43,11 @@ class Clip:
         return self.span[1] - self.span[0]
 
 
-def _read_clip(entry: tuple[str, Path]) -> Clip | str:
+def _read_clip(entry: tuple[str, Path], thorough: bool) -> Clip | str:
     """The clip, or why it cannot be used."""
     speaker, path = entry
     try:
-        seen = observe(path, threads=1)
+        seen = observe(path, threads=1, thorough=thorough)
     except AvbioError as error:
         return str(error)
     clip = Clip(path, speaker, seen.tracks[0], seen.sound) if seen.tracks else None
@@ -59,10 +61,11 @@ def read_clips(
     threads: int | None = None,
     progress: Progress = no_progress,
     executor: Executor | None = None,
+    thorough: bool = True,
 ) -> list[Clip]:
     """The usable clips below `folder`. Each other file is named in a logged warning."""
     entries, clips = files_by_person(Path(folder).absolute()), []
-    outcomes = on_threads(_read_clip, entries, threads, executor)
+    outcomes = on_threads(partial(_read_clip, thorough=thorough), entries, threads, executor)
     for outcome, (_, path) in zip(
         reported(outcomes, len(entries), "Reading clips", progress), entries, strict=True
     ):

@@ -1,52 +1,25 @@
-"""Train the lip and voice encoders against each other, and export them to ONNX."""
+"""Train the lip and voice encoders against each other."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from avbio.core.arrays import Floats
-from avbio.features.encoder_inputs import LIP_PIXELS, MEL_BANDS, VOICE_RATE
-from avbio.liveness.encoders import Encoders
+from avbio.features.encoder_inputs import VOICE_RATE
 from avbio.training.batches import GENUINE, LAGS, Batch, Sampler
-from avbio.training.fitting import exported, fast_precision, learning_ramp, seeded
+from avbio.training.fitting import fast_precision, learning_ramp
 from avbio.training.material import Material
-from avbio.training.networks import LipEncoder, VoiceEncoder
+from avbio.training.members import Member, phonetic_encoder
+from avbio.training.networks import LipFrames
+from avbio.training.optimiser import Optimiser
 
-_LEARNING_RATE = 5e-3
-_FINE_TUNING_RATE = 5e-4
 _WEIGHT_DECAY = 0.2
 _SHARPNESS = 10.0  # multiplies cosines in the contrastive losses
 _POOLED_FRAMES = 7
 _ARTICULATION_WEIGHT = 1.5
-
-
-class Networks(nn.Module):
-    """Both encoders, fresh from a seed or with the weights of trained ones."""
-
-    def __init__(self, seed: int, base: Encoders | None = None) -> None:
-        super().__init__()
-        with seeded(seed):
-            self.lips, self.voice = LipEncoder(), VoiceEncoder()
-        self.learning_rate = _FINE_TUNING_RATE if base else _LEARNING_RATE
-        if base:
-            for network, trained in (
-                (self.lips, base.lip_network),
-                (self.voice, base.voice_network),
-            ):
-                stored = onnx.load_from_string(trained.graph).graph.initializer
-                weights = {
-                    item.name: torch.tensor(onnx.numpy_helper.to_array(item)) for item in stored
-                }
-                network.load_state_dict(weights)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def export(self) -> Encoders:
-        lips, voice = torch.rand(1, 16, LIP_PIXELS, LIP_PIXELS), torch.rand(1, 64, MEL_BANDS)
-        return Encoders(exported(self.lips, lips), exported(self.voice, voice))
 
 
 class _Offsets:
@@ -78,7 +51,10 @@ class _Offsets:
 
 
 def _directions(embeddings: Tensor) -> Tensor:
-    return functional.normalize(embeddings - embeddings.mean(1, keepdim=True), dim=-1)
+    """As in use, so that an embedding's length comes to say how sure it is."""
+    centred = embeddings - embeddings.mean(1, keepdim=True)
+    energy = centred.square().sum(2, keepdim=True)
+    return centred * ((energy + energy.mean(1, keepdim=True)) / 2 + 1e-9).rsqrt()
 
 
 def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -113,8 +89,8 @@ def _articulation_loss(log_odds: Tensor, weights: Tensor) -> Tensor:
     return _weighted_mean(losses[real], weights[real]) + _weighted_mean(losses[fake], weights[fake])
 
 
-def train_networks(
-    networks: Networks,
+def train_encoders(
+    member: Member,
     materials: Sequence[Material],
     steps: int,
     seed: int,
@@ -122,14 +98,13 @@ def train_networks(
 ) -> Floats:
     """Train in place, and return the seconds by which each material's sound is late."""
     sampler, offsets = Sampler(materials, np.random.default_rng(seed)), _Offsets(materials)
-    optimiser = torch.optim.AdamW(
-        networks.train().parameters(), weight_decay=_WEIGHT_DECAY, fused=True
-    )
+    optimiser = Optimiser(nn.ModuleList([member.lips, member.voice]).train(), _WEIGHT_DECAY)
+    lip_frames = LipFrames()
     for step in range(steps):
-        optimiser.param_groups[0]["lr"] = networks.learning_rate * learning_ramp(step, steps)
         batch = sampler.draw(offsets.seconds)
         with fast_precision():
-            lips, voice = networks.lips(batch.lips).float(), networks.voice(batch.voices).float()
+            lips = member.lips(lip_frames(batch.lips)).float()
+            voice = member.voice(phonetic_encoder()(batch.voices)).float()
         loss, curves = _synchrony_loss(
             lips[:GENUINE, :, :-1], voice[:GENUINE, :, :-1], batch.usable
         )
@@ -137,9 +112,7 @@ def train_networks(
             lips[..., -1], batch.articulation_weights
         )
         loss = loss + functional.binary_cross_entropy_with_logits(voice[..., -1], batch.speech)
-        optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
+        optimiser.descend(loss, member.learning_rate * learning_ramp(step, steps))
         offsets.note(batch, curves.numpy())
         if step >= 100 and step % 20 == 0:
             offsets.update()

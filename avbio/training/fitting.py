@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
+import onnx
 import torch
 from torch import Tensor, nn
 
@@ -72,8 +73,9 @@ def learning_ramp(step: int, steps: int) -> float:
     return min(rising, falling, 1)
 
 
-def exported(network: nn.Module, example: Tensor) -> Network:
-    file = io.BytesIO()
+def exported(network: nn.Module, example: Tensor, free_axes: int = 1) -> Network:
+    """The first `free_axes` after the batch's may have any length in use."""
+    file, axes = io.BytesIO(), range(1, free_axes + 1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter renames weights
         torch.onnx.export(
@@ -82,12 +84,25 @@ def exported(network: nn.Module, example: Tensor) -> Network:
             file,  # type: ignore[arg-type]
             input_names=["input"],
             output_names=["output"],
-            dynamic_axes={"input": {1: "frames"}, "output": {1: "steps"}},
+            dynamic_axes={end: {n: f"{end} {n}" for n in axes} for end in ("input", "output")},
             opset_version=17,
             do_constant_folding=False,  # keeps each weight under its name, for fine-tuning
             dynamo=False,
         )
     return Network(file.getvalue())
+
+
+def stored_weights(graph: bytes) -> dict[str, Tensor]:
+    """The reverse of `exported`."""
+    stored = onnx.load_from_string(graph).graph
+    weights = {
+        item.name: torch.tensor(onnx.numpy_helper.to_array(item)) for item in stored.initializer
+    }
+    # Equal weights are stored once.
+    copies = (
+        node for node in stored.node if node.op_type == "Identity" and node.input[0] in weights
+    )
+    return weights | {node.output[0]: weights[node.input[0]] for node in copies}
 
 
 def minimise(

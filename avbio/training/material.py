@@ -1,7 +1,8 @@
 """Everything that is made from the clips once, before the encoders are trained."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -16,10 +17,12 @@ from avbio.media import SAMPLE_RATE, Reader
 from avbio.simulation import acoustics
 from avbio.simulation.filming import FACE_PIXELS, SIZE, Footage, filmed
 from avbio.simulation.puppets import puppet
+from avbio.simulation.staging import nodding
 from avbio.training.corpus import Clip, by_speaker
 
 _SOUND_TAKES = 10
-_PUPPET_SECONDS = 3.0
+_PUPPET_SECONDS, _PUPPET_SHARE = 2.0, 0.7  # the share is of the takes' length
+_NODDING_SHARE = 0.35
 _SYLLABLE_FRAMES = 15  # gaps shorter than this are inside speech
 
 
@@ -42,23 +45,31 @@ def shares(clips: Sequence[Clip]) -> Floats:
 
 def close_up(clip: Clip) -> Footage:
     """The clip's face, by a camera that follows it only loosely."""
-    times, boxes = clip.track.times, moving_average(clip.track.boxes, 31)
+    times, own = clip.track.times, clip.track.boxes
+    faces = np.c_[own[:, :2] + own[:, 2:] / 2, own[:, 2]]
+    cameras = moving_average(faces, 31)
     frames: list[Image] = []
     with Reader(clip.path, threads=1) as reader:
         for picture in reader.pictures():
             if len(frames) < len(times) and picture.seconds >= times[len(frames)]:
-                left, top, width, _ = boxes[len(frames)]
-                pose = Pose(complex(left + width / 2, top + width / 2), width)
+                x, y, width = cameras[len(frames)]
+                pose = Pose(complex(x, y), width)
                 frames.append(
                     Surroundings(picture.grey, pose, FACE_PIXELS).patch(pose, (SIZE, SIZE))
                 )
-    return Footage(times, np.array(frames))
+    steady = Footage.centred(times, np.array(frames))
+    return replace(steady, faces=steady.faces + (faces - cameras) * FACE_PIXELS / cameras[:, 2:])
+
+
+def _filmed(footage: Footage, rng: np.random.Generator, nodding_share: float) -> FaceTrack | None:
+    track = filmed(nodding(footage, rng) if rng.random() < nodding_share else footage, rng)
+    return track and replace(track, portraits=())
 
 
 def prepare(
     clips: Sequence[Clip], filmed_seconds: float, seed: int, threads: int | None, progress: Progress
 ) -> list[Material]:
-    """About `filmed_seconds` of takes, and as many of puppets, over all the clips."""
+    """About `filmed_seconds` of takes over all the clips, and puppets in proportion."""
     budgets = filmed_seconds * shares(clips)
 
     def material(index: int) -> Material:
@@ -66,22 +77,23 @@ def prepare(
         sounds = [acoustics.degraded(clip.sound.samples, rng) for _ in range(_SOUND_TAKES)]
         power, *degraded = map(relative_mel_power, [clip.sound.samples, *sounds])
         speech = np.minimum(2 * moving_average(speech_probability(power), _SYLLABLE_FRAMES), 1)
-        seconds = min(clip.seconds, _PUPPET_SECONDS)
-        n_takes, n_puppets = (
-            int(budgets[index] / each + rng.random()) for each in (clip.seconds, seconds)
-        )
-        takes, puppets = [], []
-        if n_takes or n_puppets:
-            footage = close_up(clip)
-            takes = [filmed(footage, rng) for _ in range(n_takes)]
-            for start in clip.span[0] + rng.random(n_puppets) * (clip.seconds - seconds):
-                puppets.append(filmed(puppet(footage, clip.sound, start, seconds, rng), rng))
+        footage, seconds = cache(partial(close_up, clip)), min(clip.seconds, _PUPPET_SECONDS)
+
+        def count(share: float, each: float) -> range:
+            return range(int(share * budgets[index] / each + rng.random()))
+
+        takes = [_filmed(footage(), rng, _NODDING_SHARE) for _ in count(1, clip.seconds)]
+        puppets = []
+        for _ in count(_PUPPET_SHARE, _PUPPET_SECONDS):
+            start = clip.span[0] + rng.random() * (clip.seconds - seconds)
+            made = puppet(footage(), clip.sound, start, seconds, rng)
+            puppets.append(_filmed(made, rng, _NODDING_SHARE / 3))
         return Material(
             clip, [power, *degraded], speech, list(filter(None, takes)), list(filter(None, puppets))
         )
 
     made = ordered_map(material, range(len(clips)), threads)
-    return list(reported(made, len(clips), "Making takes and attacks", progress))
+    return list(reported(made, len(clips), "Making takes and puppets", progress))
 
 
 def not_speech(count: int, rng: np.random.Generator) -> list[Floats]:

@@ -1,15 +1,20 @@
 """The networks that avbio trains. The lip and voice encoders pad no time: padding would mark a
 clip's ends."""
 
+from typing import Any, cast
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from avbio.faces.head_maps import MAPS
 from avbio.features.encoder_inputs import LIP_PIXELS, MEL_BANDS
 
 EMBEDDING = 32
 _WIDTH = 128
 _ATTENTION_HEADS = 3
 _ARTICULATION_WIDTH = 64
+PHONETIC_WIDTH, _REACHES = 176, (1, 1, 2, 2, 1)
 
 
 def image_layer(
@@ -19,6 +24,23 @@ def image_layer(
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
+class FirstLayer(nn.Sequential):
+    """An image layer for an input that is normalised already. Its own norm is never estimated,
+    which on so few channels would take a fifth of the training time."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(*list(image_layer(inputs, outputs, 4, 2))[:2])
+
+    def forward(self, images: Tensor) -> Tensor:
+        convolution, norm = cast(tuple[nn.Conv2d, Any], self)
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        weight = convolution.weight * scale[:, None, None, None]
+        images = images.contiguous(memory_format=torch.channels_last)
+        return functional.conv2d(
+            images, weight, norm.bias - norm.running_mean * scale, 2, 1
+        ).relu_()
+
+
 def time_layer(
     inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1
 ) -> nn.Sequential:
@@ -26,9 +48,16 @@ def time_layer(
     return nn.Sequential(convolution, nn.BatchNorm1d(outputs), nn.ReLU(inplace=True))
 
 
-class LipEncoder(nn.Module):
-    """(batch, frames, 40, 40) grey levels to (batch, frames - 6, EMBEDDING + 1): an embedding,
-    then the log-odds that a real mouth is articulating."""
+def _addition(inputs: int, outputs: int, kernel: int, dilation: int = 1) -> nn.Sequential:
+    """A branch that starts at zero, so that a base model without it is where training begins."""
+    last = nn.Conv1d(_WIDTH, outputs, 1, bias=False)
+    nn.init.zeros_(last.weight)
+    return nn.Sequential(time_layer(inputs, _WIDTH, kernel, dilation=dilation), last)
+
+
+class LipFrames(nn.Module):
+    """(batch, frames, 40, 40) grey levels to (batch, frames - 2, 3, 40, 40): each frame at even
+    contrast, and the changes before and after it."""
 
     nearness: Tensor
 
@@ -36,8 +65,23 @@ class LipEncoder(nn.Module):
         super().__init__()
         bell = (-torch.linspace(-1.6, 1.6, LIP_PIXELS).square()).softmax(0)
         self.register_buffer("nearness", bell[:, None] * bell)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        # Light is measured near the middle, so that a window behind the face does not set it.
+        frames = frames - (frames * self.nearness).sum((2, 3), keepdim=True)
+        frames = frames * ((frames * frames * self.nearness).sum((2, 3), keepdim=True) + 4).rsqrt()
+        change = 3 * (frames[:, 1:] - frames[:, :-1])
+        return torch.stack([frames[:, 1:-1], change[:, :-1], change[:, 1:]], dim=2)
+
+
+class LipEncoder(nn.Module):
+    """`LipFrames` to (batch, 8 fewer frames, EMBEDDING + 1): an embedding, then the log-odds that a
+    real mouth is articulating."""
+
+    def __init__(self) -> None:
+        super().__init__()
         self.image = nn.Sequential(
-            image_layer(3, 16, 4, 2),
+            FirstLayer(3, 16),
             image_layer(16, 32, 3, 2),
             image_layer(32, 48, 3, 2),
             image_layer(48, 64, 3, 1),
@@ -53,36 +97,69 @@ class LipEncoder(nn.Module):
             )
             for width, outputs in ((_WIDTH, EMBEDDING), (_ARTICULATION_WIDTH, 1))
         )
+        self.wider = _addition(_WIDTH, _WIDTH, 3, dilation=2)  # spans a slow camera's frames
 
     def forward(self, frames: Tensor) -> Tensor:
-        # Light is measured near the middle, so that a window behind the face does not set it.
-        frames = frames - (frames * self.nearness).sum((2, 3), keepdim=True)
-        frames = frames * ((frames * frames * self.nearness).sum((2, 3), keepdim=True) + 4).rsqrt()
-        change = 3 * (frames[:, 1:] - frames[:, :-1])
-        stack = torch.stack([frames[:, 1:-1], change[:, :-1], change[:, 1:]], dim=-1)
-        maps = self.image(stack.flatten(0, 1).permute(0, 3, 1, 2))
+        maps = self.image(frames.flatten(0, 1))
         attended = self.attention(maps).flatten(2).softmax(2) @ maps.flatten(2).transpose(1, 2)
         sequence = attended.reshape(frames.shape[0], -1, _ATTENTION_HEADS * 64).transpose(1, 2)
-        return torch.cat([self.embedding(sequence), self.articulation(sequence)], 1).transpose(1, 2)
+        near = self.embedding[:-1](sequence)
+        embedding = self.embedding[-1](near[..., 2:-2] + self.wider(near))
+        return torch.cat([embedding, self.articulation(sequence)[..., 2:-2]], 1).transpose(1, 2)
+
+
+class HeadInspector(nn.Module):
+    """(batch, glimpses, MAPS, 64, 64) to (batch, glimpses, kinds): the log-odds of a whole, moving
+    head against each kind of composite."""
+
+    def __init__(self, kinds: int) -> None:
+        super().__init__()
+        self.image = nn.Sequential(
+            FirstLayer(MAPS, 16),
+            image_layer(16, 32, 3, 2),
+            image_layer(32, 48, 3, 2),
+            image_layer(48, 48, 3, 2),
+        )
+        self.head = nn.Sequential(
+            nn.Flatten(), nn.Linear(48 * 4 * 4, 64), nn.ReLU(), nn.Linear(64, kinds)
+        )
+
+    def forward(self, glimpses: Tensor) -> Tensor:
+        log_odds: Tensor = self.head(self.image(glimpses.flatten(0, 1)))
+        return log_odds.reshape(glimpses.shape[0], -1, log_odds.shape[1])
 
 
 class VoiceEncoder(nn.Module):
-    """(batch, frames, MEL_BANDS) to (batch, (frames - 31) // 2, EMBEDDING + 1): an embedding,
-    then the log-odds of speech."""
+    """What the phonetic encoder gives, to (batch, steps, EMBEDDING + 1): an embedding, then the
+    log-odds of speech. More layers here would learn the few speakers who have video."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.time = nn.Sequential(
-            time_layer(MEL_BANDS, _WIDTH, 5, stride=2),
-            time_layer(_WIDTH, _WIDTH, 3),
-            time_layer(_WIDTH, _WIDTH, 3, dilation=2),
-            time_layer(_WIDTH, _WIDTH, 3, dilation=4),
+        self.embedding = nn.Sequential(
+            time_layer(PHONETIC_WIDTH, _WIDTH, 1), nn.Conv1d(_WIDTH, EMBEDDING, 1)
         )
-        self.head = nn.Conv1d(_WIDTH, EMBEDDING + 1, 1)
+        self.speech = nn.Sequential(time_layer(PHONETIC_WIDTH, 64, 1), nn.Conv1d(64, 1, 1))
+
+    def forward(self, sounds: Tensor) -> Tensor:
+        return torch.cat([self.embedding(sounds), self.speech(sounds)], 1).transpose(1, 2)
+
+
+class PhoneticEncoder(nn.Module):
+    """(batch, frames, MEL_BANDS) to (batch, PHONETIC_WIDTH, (frames - 31) // 2): which speech sound
+    is heard, whoever says it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first = time_layer(MEL_BANDS, PHONETIC_WIDTH, 5, stride=2)
+        self.blocks = nn.ModuleList(
+            time_layer(PHONETIC_WIDTH, PHONETIC_WIDTH, 3, dilation=reach) for reach in _REACHES
+        )
 
     def forward(self, bands: Tensor) -> Tensor:
-        outputs: Tensor = self.head(self.time(bands.transpose(1, 2)))
-        return outputs.transpose(1, 2)
+        steps: Tensor = self.first(bands.transpose(1, 2))
+        for block, reach in zip(self.blocks, _REACHES, strict=True):
+            steps = steps[:, :, reach:-reach] + block(steps)
+        return steps
 
 
 class _SoundBlock(nn.Module):

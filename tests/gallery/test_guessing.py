@@ -45,6 +45,13 @@ def test_poor_recordings_count_for_a_third(account):
     assert reasons == ["not_a_video"] * 15 + ["locked"]
 
 
+def test_a_recording_that_was_scored_counts_in_full_though_it_is_undecided(account):
+    strict = {"false_accept_rate": 1e-30, **NO_PHRASE}
+    reasons = [account.verify("ana", video(LATE), **strict) for _ in range(6)]
+    assert [each.verdict for each in reasons[:5]] == ["undecided"] * 5
+    assert reasons[5].reason == "locked"
+
+
 def test_phrases_cannot_be_drawn_without_end(account, ear, clock):
     for _ in range(400):
         ear.text = account.challenge("ana")

@@ -48,9 +48,9 @@ def test_results_and_models_can_be_stored(genuine, tmp_path):
     )
 
 
-def test_a_stricter_rate_raises_the_threshold_and_leaves_the_score(genuine):
+def test_a_stricter_rate_raises_the_threshold_and_accuses_no_one(genuine):
     strict = avbio.check_liveness(DEMO, false_accept_rate=1e-30)
-    assert (strict.verdict, strict.score) == ("spoof", genuine.score)
+    assert (strict.verdict, strict.score, strict.best_score) == ("undecided", None, genuine.score)
     for rate in (0, 5, float("nan"), "0.01"):
         with pytest.raises(avbio.InputError, match="false_accept_rate"):
             avbio.check_liveness(DEMO, false_accept_rate=rate)
@@ -65,7 +65,7 @@ def test_a_dub_is_a_spoof(seconds):
 
 @pytest.mark.parametrize(
     ("offset", "verdict"),
-    [(-0.23, "live"), (0.23, "live"), (0.4, "undecided"), (-1.2, "undecided")],
+    [(-0.23, "live"), (0.45, "live"), (0.65, "undecided"), (-1.2, "undecided")],
 )
 def test_sound_that_is_far_out_of_step_is_undecided(genuine, offset, verdict):
     result = avbio.check_liveness(
@@ -99,7 +99,7 @@ def stretched_by_loudness():
     )
 
 
-@pytest.mark.parametrize("attack", ["puppet", "half puppet", "half photo", "half dub", "slides"])
+@pytest.mark.parametrize("attack", ["puppet", "half puppet", "half photo", "half dub"])
 def test_animated_and_spliced_attacks_are_spoofs(attack):
     frames, samples = demo_frames(), demo_samples()
     middle = len(frames) // 2
@@ -107,8 +107,6 @@ def test_animated_and_spliced_attacks_are_spoofs(attack):
         samples[len(samples) // 2 :] = samples[len(samples) // 2 :][::-1]
     elif attack == "half photo":
         frames[middle:] = frames[middle]
-    elif attack == "slides":
-        frames = frames[np.arange(len(frames)) // 8 * 8]
     else:
         first = middle if attack == "half puppet" else 0
         frames[first:] = stretched_by_loudness()[first:]
@@ -142,6 +140,7 @@ def undecidable(case):
         "blank": lambda: recording(0 * frames),
         "brief": lambda: recording(frames[12:20], samples[RATE : 20 * RATE // FPS]),
         "one sample": lambda: recording(frames[:1], samples[:1]),
+        "slides": lambda: recording(frames[np.arange(len(frames)) // 8 * 8]),
         "picture ends": lambda: recording(frames[:40]),
         "late loop": lambda: recording(
             [frames[20]] * 32 * FPS + list(frames[12:30]) * 5,
@@ -166,6 +165,7 @@ def undecidable(case):
         ("blank", "no_face"),
         ("brief", "too_short"),
         ("one sample", "no_speech"),
+        ("slides", "slow_camera"),
         ("picture ends", "face_hidden"),
         ("loop", "loop"),
         ("late loop", "loop"),

@@ -52,3 +52,11 @@ def test_too_few_clips_are_refused(tmp_path):
         avbio.train_liveness(tmp_path, "classic")
     with pytest.raises(FileNotFoundError):
         avbio.train_liveness(tmp_path / "absent", "classic")
+
+
+def test_fine_tuning_a_model_of_an_earlier_release_gives_one_of_todays_kind(folder):
+    pytest.importorskip("torch", reason='needs the "train" extra')
+    model = avbio.train_liveness(folder, base="default-0.2", steps=60)
+    result = avbio.check_liveness(DEMO, model=model)
+    assert result.quality.mouth_clear == 1
+    assert max(result.evidence.offset_match) > 5
