@@ -160,7 +160,7 @@ class LivenessResult(PlainData):
         return Grounds(
             verdict=self.verdict,
             message=f"{self.message} {_PICTURE_NOTES.get(self.reason, '')}",
-            score=self.score,
+            score=self.best_score,
             threshold=self.threshold,
             faces=len(self.faces),
             times=self.evidence.times,

@@ -104,7 +104,7 @@ def _score(axes: Axes, grounds: Grounds) -> None:
         return
     middle = grounds.threshold
     reach = max(1.35 * abs(grounds.score - middle), 5)
-    for side, colour, word in ((-1, _BAD, "spoof"), (1, _GOOD, "live")):
+    for side, colour, word in ((-1, _BAD, "not live"), (1, _GOOD, "live")):
         axes.axvspan(middle, middle + side * reach, color=colour, alpha=0.12, lw=0)
         axes.text(middle + side * reach / 2, 0.86, word, ha="center", color=colour, weight="bold")
     axes.plot(grounds.score, 0.35, "o", markersize=12, color=_COLOURS[grounds.verdict])
