@@ -36,7 +36,7 @@ def _moved(image: Image, source: Floats, target: Floats) -> Image:
 
 def _shading(image: Floats) -> Floats:
     small = cv2.GaussianBlur(cv2.resize(image, (28, 28), interpolation=cv2.INTER_AREA), (0, 0), 2)
-    return np.asarray(cv2.resize(small, (SIZE, SIZE))) + 4
+    return np.asarray(cv2.resize(small, (SIZE, SIZE)) + 4, np.float32)
 
 
 def _blended(
