@@ -40,7 +40,7 @@ _SEARCHED_LAGS = np.arange(-2 * VOICE_RATE, 2 * VOICE_RATE + 1)
 _LEAST_FRAMES = LIP_RATE * 3 // 4
 # A mouth that changes less than this holds still. It only chooses the words for a spoof.
 _STILL_MOVEMENT = 0.4
-# Under one dub in a hundred reaches this. The threshold is lower, as other tests stop dubs too.
+# Odds of 20 to 1 against a dub. The threshold is lower, as other tests stop dubs too.
 _CLEAR_RATIO = 3.0
 # The whole head was followed for this share of the speech, or for this long.
 _LEAST_GLIMPSED_SHARE, _AMPLE_GLIMPSED_FRAMES = 0.4, 40 * LIP_RATE

@@ -1,5 +1,5 @@
 """Muon (Jordan and others, 2024) for a network's inner layers, and AdamW for the rest. On these
-small networks it needs about half the steps of AdamW alone. PyTorch's own takes no convolutions."""
+small networks it errs less than AdamW in as many steps. PyTorch's own takes no convolutions."""
 
 from collections.abc import Callable
 
