@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from avbio.phrases.drawing import draw_phrase
     from avbio.stats import CoInertia, CoupledHMM, GaussianMixture, IndependentHMM
     from avbio.stats.fitted import FittedThresholds
+    from avbio.streaming.session import LivenessSession
     from avbio.timeline.offset import sync_offset
     from avbio.timeline.result import SyncResult
     from avbio.training.api import train_digits, train_expert, train_liveness
@@ -76,6 +77,7 @@ __all__ = [
     "Limits",
     "LivenessModel",
     "LivenessResult",
+    "LivenessSession",
     "MediaError",
     "MissingFileError",
     "NotFittedError",
@@ -133,6 +135,7 @@ _HOMES = {
     "phrases.drawing": ["draw_phrase"],
     "phrases.digits": ["DigitRecogniser"],
     "identity.answers": ["PhraseResult", "check_phrase"],
+    "streaming.session": ["LivenessSession"],
     "timeline.offset": ["sync_offset"],
     "timeline.result": ["SyncResult"],
     "training.api": ["train_digits", "train_expert", "train_liveness"],

@@ -4,12 +4,13 @@ from functools import partial
 
 from avbio.capture.observer import observe
 from avbio.core.deadlines import deadline
-from avbio.core.errors import InputError, UndecidedError
+from avbio.core.errors import UndecidedError
 from avbio.liveness.learned import LearnedModel
 from avbio.liveness.loading import (
     BUNDLED,
     ModelChoice,
     as_fitted,
+    fitted_thresholds,
     load_learned_model,
     load_liveness_model,
 )
@@ -18,8 +19,8 @@ from avbio.liveness.result import LivenessResult
 from avbio.media import Limits, Source
 from avbio.papers.liveness import ClassicModel
 from avbio.phrases.choices import RecogniserChoice
-from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, Thresholds, checked_rate
-from avbio.stats.fitted import FittedThresholds, ThresholdsChoice, load_thresholds
+from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
+from avbio.stats.fitted import ThresholdsChoice, load_thresholds
 
 
 def load_model(model: ModelChoice = "default") -> LivenessModel:
@@ -30,14 +31,6 @@ def load_model(model: ModelChoice = "default") -> LivenessModel:
 def portable(model: ModelChoice) -> ModelChoice:
     """For a worker: a bundled model's name, since it has its own copy, or else the loaded model."""
     return model if model in BUNDLED else load_model(model)
-
-
-def fitted_thresholds(model: LivenessModel, given: FittedThresholds) -> Thresholds | None:
-    if not given.curves:
-        return None
-    if (fitted := given.of("liveness", model.name)) is None:
-        raise InputError("these thresholds were fitted for identity, not for liveness")
-    return fitted
 
 
 def check_liveness(

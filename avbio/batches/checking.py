@@ -17,13 +17,13 @@ from avbio.batches.journal import Journal, journal
 from avbio.batches.result import Checked
 from avbio.batches.resuming import Named
 from avbio.batches.stamps import Stamp, hashed, state_of
-from avbio.check import check_liveness, fitted_thresholds, load_model, portable
+from avbio.check import check_liveness, load_model, portable
 from avbio.core.deadlines import checked_timeout
 from avbio.core.errors import AvbioError
 from avbio.core.files import StrPath
 from avbio.core.parallel.executors import Executor, check_workers, on_processes
 from avbio.core.progress import Progress, no_progress
-from avbio.liveness.loading import ModelChoice, as_fitted, load_learned_model
+from avbio.liveness.loading import ModelChoice, as_fitted, fitted_thresholds, load_learned_model
 from avbio.media import Limits, Source
 from avbio.media.recording import checked_limits
 from avbio.phrases.choices import RecogniserChoice

@@ -20,6 +20,7 @@ class Observation:
     has_picture: bool = True
     photo: Picture | None = None  # a still picture is kept whole, in place of tracks
     longest_offset: float = math.inf  # a longer one could span a gap that was shortened
+    rate_share: float = 1  # of the false-accept rate, where it is one of several looks at a stream
 
     @property
     def has_sound(self) -> bool:

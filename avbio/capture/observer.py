@@ -1,13 +1,14 @@
 """The observer, and the readers of files that feed it."""
 
+import bisect
 from array import array
 from dataclasses import replace
 
 import numpy as np
 
 from avbio.capture.observation import Observation
-from avbio.faces import Tracker
-from avbio.media import Limits, Part, Picture, Reader, Source
+from avbio.faces import FaceTrack, Tracker
+from avbio.media import SAMPLE_RATE, Limits, Part, Picture, Reader, Sound, Source
 from avbio.media.soundtrack import Soundtrack
 
 
@@ -39,6 +40,25 @@ class Observer:
             has_picture=bool(self._frame_times),
             longest_offset=shortening.longest_gap,
         )
+
+    def tracks_between(self, start: float, end: float) -> list[FaceTrack]:
+        """On a clock that starts there, and with nothing that needed a later picture."""
+        parts = [
+            replace(track, glimpses=[g for g in track.glimpses if g.end_seconds < end]).between(
+                start, end
+            )
+            for track in self._tracker.tracks()
+        ]
+        return [each for each in parts if len(each.times)]
+
+    def sound_between(self, start: float, end: float) -> Sound:
+        return self._soundtrack.between(round(start * SAMPLE_RATE), round(end * SAMPLE_RATE))
+
+    def forget(self, before: float) -> None:
+        """Free what is earlier. Only parts can be taken from then on, and no whole observation."""
+        self._tracker.forget(before)
+        self._soundtrack.forget(round(before * SAMPLE_RATE))
+        del self._frame_times[: bisect.bisect_left(self._frame_times, before)]
 
 
 def observe(

@@ -14,6 +14,7 @@ from avbio.faces.pose import PORTRAIT_FACE_PIXELS
 from avbio.faces.tracks import Portrait
 from avbio.features.encoder_inputs import VOICE_RATE
 
+DARK, NOISY_DECIBELS = 0.16, 9
 _MOST_LOOKS = 8
 _FACE_LOG_ODDS = 3.0
 _MIDDLE = np.s_[50:130, 50:110]  # of a portrait: eyes, cheeks and mouth
@@ -49,17 +50,20 @@ class Quality(PlainData):
 
     def weakness(self) -> str | None:
         """The likeliest reason, if an honest speaker could fail for the recording's sake."""
+        return self.picture_weakness() or _first(
+            noisy=self.speech_decibels < NOISY_DECIBELS, too_short=self.speech_seconds < 1.6
+        )
+
+    def picture_weakness(self) -> str | None:
         return _first(
             mouth_covered=self.mouth_clear < 0.8,
             too_close=self.in_frame < 0.85 or self.features_in_frame < 0.8,
             slow_camera=self.frame_rate < 11,
-            too_dark=self.light < 0.16,
+            too_dark=self.light < DARK,
             turned_away=self.yaw_degrees > 25,
             not_upright=abs(self.roll_degrees) > 35,
             too_far=self.face_pixels < 46,
             unclear_face=self.face_clear < 0.8,
-            noisy=self.speech_decibels < 9,
-            too_short=self.speech_seconds < 1.6,
         )
 
 
@@ -86,6 +90,12 @@ def _during(track: FaceTrack, speaking: Flags) -> list[Portrait]:
     return [track.portraits[np.abs(taken - moment).argmin()] for moment in chosen]
 
 
+def speech_decibels(speaking: Flags, loudness: Floats) -> float:
+    level = np.sqrt(np.square(loudness[speaking]).sum() / max(speaking.sum(), 1))
+    quiet = np.sort(loudness)[len(loudness) // 30]
+    return 20 * math.log10((level + 1e-3) / (quiet + 1e-3))
+
+
 def quality_of(track: FaceTrack, frame_rate: float, speaking: Flags, loudness: Floats) -> Quality:
     """`speaking` and `loudness`, an amplitude, are at VOICE_RATE."""
     portraits = _during(track, speaking)
@@ -93,8 +103,6 @@ def quality_of(track: FaceTrack, frame_rate: float, speaking: Flags, loudness: F
     faces = [
         look for each in portraits if (look := looks[each]) and look.log_odds >= _FACE_LOG_ODDS
     ]
-    level = np.sqrt(np.square(loudness[speaking]).sum() / max(speaking.sum(), 1))
-    quiet = np.sort(loudness)[len(loudness) // 30]
     measures = {
         "light": _median([each.image[_MIDDLE].mean() / 255 for each in portraits]),
         "face_pixels": _median([each.pose.width for each in portraits]),
@@ -103,7 +111,7 @@ def quality_of(track: FaceTrack, frame_rate: float, speaking: Flags, loudness: F
         "roll_degrees": math.degrees(cmath.phase(sum(each.pose.axis for each in portraits))),
         "in_frame": _median([_in_frame(each, _GRID).mean() for each in portraits]),
         "speech_seconds": speaking.sum() / VOICE_RATE,
-        "speech_decibels": 20 * math.log10((level + 1e-3) / (quiet + 1e-3)),
+        "speech_decibels": speech_decibels(speaking, loudness),
         "face_clear": len(faces) / len(portraits),
         "features_in_frame": np.mean([_in_frame(each, _FEATURES).all() for each in portraits]),
         "mouth_clear": np.mean([look.covered_log_odds < 1 for look in faces] or [False]),

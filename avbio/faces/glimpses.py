@@ -1,10 +1,10 @@
 """Short runs of steadied views of a whole head, which show how all of it moves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from avbio.core.arrays import Image
+from avbio.core.arrays import Floats, Image
 from avbio.faces.pose import Pose, Surroundings
 from avbio.media import Picture
 
@@ -18,6 +18,8 @@ class Glimpse:
     seconds: float
     end_seconds: float
     views: Image  # (VIEWS, VIEW_PIXELS, VIEW_PIXELS)
+    # What each network made of the views, since a session judges them more than once.
+    findings: dict[object, Floats] = field(default_factory=dict)
 
 
 class Glimpser:

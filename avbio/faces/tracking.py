@@ -146,6 +146,12 @@ class Tracker:
         enough = self._finder.ENOUGH_VOTES
         return [each for each in tracks if max(p.votes for p in each.portraits) >= enough]
 
+    def forget(self, before: float) -> None:
+        followed = [each.run for each in self._followers]
+        self._runs = [run for run in self._runs if run in followed or run.times[-1] >= before]
+        for run in self._runs:
+            run.forget(min(before, run.times[-1]))
+
     def _thin_glimpses(self, picture: Picture) -> None:
         if any(each.run.glimpsed_until == picture.seconds for each in self._followers):
             runs = [run for run in self._runs if run.glimpses]

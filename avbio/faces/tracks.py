@@ -1,5 +1,6 @@
 """A face's appearances, and how unbroken runs of them are linked across cuts."""
 
+import bisect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -57,7 +58,7 @@ class FaceTrack:
         portraits = [replace(p, seconds=s) for p, s in zip(self.portraits, seconds, strict=True)]
         spans = clock(np.ravel([(each.seconds, each.end_seconds) for each in self.glimpses]))
         glimpses = [
-            Glimpse(start, end, each.views)
+            replace(each, seconds=start, end_seconds=end)
             for each, (start, end) in zip(self.glimpses, spans.reshape(-1, 2).tolist(), strict=True)
         ]
         return replace(
@@ -143,6 +144,15 @@ class Run:
     @property
     def seconds(self) -> float:
         return self.times[-1] - self.times[0]
+
+    def forget(self, before: float) -> None:
+        """Its earlier frames. It keeps two portraits, which show that it is a face."""
+        count = bisect.bisect_left(self.times, before)
+        del self.times[:count], self.poses[:count]
+        self.crops = self.crops[count * FACE_PIXELS**2 :]
+        del self.portraits[: max(sum(each.seconds < before for each in self.portraits) - 2, 0)]
+        del self.colours[: max(sum(each.seconds < before for each in self.colours) - 1, 0)]
+        self.glimpses = [each for each in self.glimpses if each.end_seconds > before]
 
     def spanning_glimpses(self) -> list[Glimpse]:
         """Each also stands for those after it that were thinned out."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from avbio._native.products import matmul
-from avbio.core.arrays import Floats
+from avbio.core.arrays import Floats, moving_average
 from avbio.features.spectrum import Framing, loud_level, mel_power, total_power
 
 LIP_RATE = 25
@@ -26,6 +26,13 @@ def relative_mel_power(samples: Floats) -> Floats:
     power = mel_power(samples, _FRAMING, MEL_BANDS)
     power /= loud_level(power)
     return power
+
+
+def loudness(power: Floats) -> Floats:
+    """At VOICE_RATE, from `relative_mel_power`: an amplitude, about 1 where it is loud."""
+    smooth = moving_average(total_power(power), 3)[:: MEL_RATE // VOICE_RATE]
+    amplitude: Floats = np.sqrt(smooth.clip(0))
+    return amplitude
 
 
 def voice_bands(power: Floats, whole: Floats | None = None) -> Floats:

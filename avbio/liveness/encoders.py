@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from avbio.capture.speech import run_voice_network
-from avbio.core.arrays import Flags, Floats, interpolate_rows, moving_average
+from avbio.core.arrays import Flags, Floats, interpolate_rows
 from avbio.core.parallel.threads import ordered_map
 from avbio.faces import FaceTrack
 from avbio.faces.head_maps import head_maps
@@ -13,12 +13,10 @@ from avbio.faces.repeats import fresh_frames
 from avbio.features.encoder_inputs import (
     LIP_CONTEXT,
     LIP_RATE,
-    MEL_RATE,
     MOUTH,
-    VOICE_RATE,
+    loudness,
 )
 from avbio.features.paper import lip_dct
-from avbio.features.spectrum import total_power
 from avbio.weights.network import Network
 
 # Outputs per call: few enough for the cache, and enough that the context costs little.
@@ -65,13 +63,20 @@ class Encoders:
     head_network: Network | None = None
     lead_seconds: float = 0  # the lips are read this much later, which sets the zero of offsets
 
+    def inspect(self, track: FaceTrack) -> None:
+        """Run the head network on those of its glimpses that it has not seen."""
+        for each in track.glimpses:
+            if self.head_network and self.head_network not in each.findings:
+                each.findings[self.head_network] = self.head_network(head_maps(each.views)[None])
+
     def _head(self, track: FaceTrack, n_frames: int) -> tuple[Floats, Flags]:
         head, glimpsed = np.zeros((n_frames, HEAD_OUTPUTS), np.float32), np.zeros(n_frames, bool)
         if self.head_network is None:
             return head, glimpsed
+        self.inspect(track)
         for each in track.glimpses:
             frames = slice(*(max(round(s * LIP_RATE), 0) for s in (each.seconds, each.end_seconds)))
-            head[frames] = self.head_network(head_maps(each.views)[None])
+            head[frames] = each.findings[self.head_network]
             glimpsed[frames] = True
         return head, glimpsed
 
@@ -118,5 +123,4 @@ class Encoders:
 
     def voice(self, power: Floats) -> Voice:
         """From `relative_mel_power`."""
-        loudness = moving_average(total_power(power), 3)[:: MEL_RATE // VOICE_RATE]
-        return Voice(*run_voice_network(self.voice_network, power), np.sqrt(loudness.clip(0)))
+        return Voice(*run_voice_network(self.voice_network, power), loudness(power))

@@ -8,6 +8,7 @@ from avbio.core.errors import InputError
 from avbio.core.files import StrPath
 from avbio.liveness.learned import LearnedModel
 from avbio.liveness.model import LivenessModel
+from avbio.stats.calibration import Thresholds
 from avbio.stats.fitted import FittedThresholds
 from avbio.weights.bundled import DATA
 from avbio.weights.storage import OtherKindError, load_one_of
@@ -59,3 +60,11 @@ def as_fitted(model: ModelChoice, thresholds: FittedThresholds) -> ModelChoice:
         "run avbio evaluate again"
     )
     return _EARLIER
+
+
+def fitted_thresholds(model: LivenessModel, given: FittedThresholds) -> Thresholds | None:
+    if not given.curves:
+        return None
+    if (fitted := given.of("liveness", model.name)) is None:
+        raise InputError("these thresholds were fitted for identity, not for liveness")
+    return fitted

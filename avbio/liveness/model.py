@@ -78,7 +78,8 @@ class LivenessModel(Storable):
         # Each face that stays long enough to pass is one more chance for a dub to do so.
         longest = max((len(track.times) for track in tracks), default=0)
         chances = sum(len(track.times) >= (1 - _MOST_HIDDEN_SHARE) * longest for track in tracks)
-        threshold = (fitted or self.threshold)(checked_rate(false_accept_rate) / max(chances, 1))
+        rate = checked_rate(false_accept_rate) * observation.rate_share / max(chances, 1)
+        threshold = (fitted or self.threshold)(rate)
         findings = self.examine(observation, threshold) if tracks else []
         best = _deciding(findings, tracks)
         verdict, message = REASONS[best.reason]

@@ -131,6 +131,8 @@ class LivenessResult(PlainData):
     phrase_span: tuple[float, float] | None = None  # seconds between which the phrase was heard
     damage: str | None = None  # a key of DAMAGE, if only part of the file could be read
     quality: Quality | None = None  # of the face that was judged
+    # Of a session: the seconds between which it was judged. The other times count from the first.
+    span: tuple[float, float] | None = None
     preview: Preview | None = field(default=None, repr=False, compare=False)
 
     def __bool__(self) -> bool:

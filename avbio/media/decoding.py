@@ -31,9 +31,14 @@ class Decoder:
     """Gives the pictures of `frames` in time order, and their sound in pieces."""
 
     def __init__(
-        self, frames: Frames, video: av.VideoStream | None, limits: Limits, threads: int | None
+        self,
+        frames: Frames,
+        video: av.VideoStream | None,
+        limits: Limits,
+        threads: int | None,
+        is_live: bool = False,
     ) -> None:
-        self._frames, self._limits, self._resampler = frames, limits, Resampler()
+        self._frames, self._limits, self._resampler = frames, limits, Resampler(is_live)
         self._timeline = Timeline(origin(frames.container))
         self._count, self._pixels, self._latest, self._heard = 0, 0, -math.inf, 0.0
         # AVI has only each frame's place in the file; FFmpeg's guesses at times are out of order.

@@ -8,6 +8,7 @@ from numbers import Real
 
 import av
 import numpy as np
+from numpy.typing import ArrayLike
 
 from avbio.core.arrays import Image, finite_array, positive_integer, rectangular
 from avbio.core.errors import InputError
@@ -46,29 +47,34 @@ def _frame_times(recording: Recording) -> Iterator[float]:
     return (index / float(rate) for index in itertools.count())
 
 
+def picture_of(frame: ArrayLike, seconds: float, limits: Limits) -> Picture:
+    image = rectangular(frame, "a frame")
+    grey = _grey_image(image)
+    limits.check_time(seconds)
+    limits.check_size(grey.shape[1], grey.shape[0])
+    return Picture(seconds, grey, partial(_rgb, image) if image.size > grey.size else None)
+
+
 def pictures(recording: Recording, limits: Limits) -> Iterator[Picture]:
     if not isinstance(recording.frames, Iterable):
         raise InputError("frames must be an array or a sequence of images")
     times, pixels = _frame_times(recording), 0
     for count, frame in enumerate(recording.frames):
-        seconds, image = next(times, None), rectangular(frame, "a frame")
-        if seconds is None:
+        if (seconds := next(times, None)) is None:
             raise InputError(f"there are more frames than the {count} frame_times")
-        grey = _grey_image(image)
-        pixels += grey.size
-        limits.check_time(seconds)
-        limits.check_size(grey.shape[1], grey.shape[0])
+        picture = picture_of(frame, seconds, limits)
+        pixels += picture.grey.size
         limits.check_rate(count, pixels, seconds)
-        yield Picture(seconds, grey, partial(_rgb, image) if image.size > grey.size else None)
+        yield picture
     if recording.frame_times is not None and next(times, None) is not None:
         raise InputError("there are more frame_times than frames")
 
 
-def pieces(recording: Recording, limits: Limits) -> Iterator[SoundPiece]:
-    rate = positive_integer(recording.sample_rate, "sample_rate", least=LEAST_SAMPLE_RATE)
+def sound_frame(values: ArrayLike | None, sample_rate: int | None, limits: Limits) -> av.AudioFrame:
+    rate = positive_integer(sample_rate, "sample_rate", least=LEAST_SAMPLE_RATE)
     if rate > limits.max_sample_rate:
         raise InputError(f"sample_rate can be {limits.max_sample_rate:.0f} at the most; got {rate}")
-    given = rectangular(recording.samples, "samples")
+    given = rectangular(values, "samples")
     samples = finite_array(given[:, None] if given.ndim == 1 else given, "samples", (None, None))
     if samples.shape[1] > _MAX_CHANNELS:
         raise InputError(f"samples must be (n,) or (n, channels); got {given.shape}")
@@ -78,7 +84,12 @@ def pieces(recording: Recording, limits: Limits) -> Iterator[SoundPiece]:
         raise InputError("samples must be floats from -1 to 1, or int16")
     limits.check_time(len(samples) / rate)
     mono = np.ascontiguousarray(to_mono(samples), np.float32)
-    frame, resampler = av.AudioFrame.from_ndarray(mono[None], "flt", "mono"), Resampler()
+    frame = av.AudioFrame.from_ndarray(mono[None], "flt", "mono")
     frame.sample_rate = rate
-    yield from resampler.add(frame, 0)
+    return frame
+
+
+def pieces(recording: Recording, limits: Limits) -> Iterator[SoundPiece]:
+    resampler = Resampler()
+    yield from resampler.add(sound_frame(recording.samples, recording.sample_rate, limits), 0)
     yield from resampler.drain()

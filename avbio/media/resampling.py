@@ -13,7 +13,7 @@ from avbio.media.versions import PLAIN_RESAMPLER
 # Timestamps that stray less than this are rounding or jitter; more is a real gap or overlap.
 JITTER_SECONDS = 0.03
 # Resampling costs mostly per call, so frames are gathered into about this many samples first.
-_BATCH_SAMPLES = 1 << 16
+_BATCH_SAMPLES, _LIVE_BATCH_SAMPLES = 1 << 16, 1 << 10
 # Each break needs a new resampler. A call that loses every other 20 ms packet has 50 a second.
 _FREE_BREAKS, _BREAKS_A_SECOND = 1000, 50
 
@@ -32,7 +32,8 @@ def to_mono(samples: Floats) -> Floats:
 class Resampler:
     """Frames may have gaps between them, and may change their format."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_live: bool = False) -> None:
+        self._batch = _LIVE_BATCH_SAMPLES if is_live else _BATCH_SAMPLES
         self._format: tuple[str, str, int] | None = None
         self._next_seconds, self._breaks_left = 0.0, float(_FREE_BREAKS)
 
@@ -51,7 +52,7 @@ class Resampler:
         self._breaks_left += _BREAKS_A_SECOND * frame.samples / frame.sample_rate
         frame.pts = None
         self._queue.write(frame)
-        if self._queue.samples >= _BATCH_SAMPLES:
+        if self._queue.samples >= self._batch:
             yield from self.drain(last=False)
 
     def drain(self, last: bool = True) -> Iterator[SoundPiece]:

@@ -37,6 +37,23 @@ class Soundtrack:
         self._samples = extended(self._samples, samples.tobytes())
         self._stretches[-1][1] = self._end
 
+    def between(self, first: int, last: int) -> Sound:
+        """By those samples' places on the clock."""
+        stored, place = np.frombuffer(self._samples, np.float32), 0
+        samples = np.zeros(last - first, np.float32)
+        for start, end in self._stretches:
+            if (low := max(start, first)) < (high := min(end, last)):
+                samples[low - first : high - first] = stored[place + low - start :][: high - low]
+            place += end - start
+        return Sound(samples)
+
+    def forget(self, first: int) -> None:
+        """What comes before that place."""
+        count = sum(min(end, first) - start for start, end in self._stretches if start < first)
+        self._samples = self._samples[count * _SAMPLE_BYTES :]
+        kept = [[max(start, first), end] for start, end in self._stretches if end > first]
+        self._stretches, self._end = kept or [[first, first]], max(self._end, first)
+
     def laid_out(self, frame_times: Floats) -> tuple[Sound, Shortening]:
         """The sound so far, and what was done to the clock that it shares with those frames."""
         stored = np.frombuffer(self._samples, np.float32)

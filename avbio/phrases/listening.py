@@ -25,6 +25,12 @@ Find = Callable[[Floats], Span | None]
 class Listener(NamedTuple):
     name: str  # of its recogniser
     find: Find  # from samples to the seconds between which the phrase is spoken, if it is
+    # Whether its last word has come too. `find` forgives a missing one, and would cut a reader off.
+    is_complete: Callable[[Floats], bool]
+
+    @classmethod
+    def of(cls, name: str, find: Find) -> "Listener":
+        return cls(name, find, lambda samples: find(samples) is not None)
 
 
 MOST_SECONDS = 30  # a longer answer could hold thousands of guesses
@@ -76,13 +82,18 @@ def _with_function(transcribe: Recognise, phrase: str, language: str | None) -> 
     return find
 
 
-def _with_digits(recogniser: DigitRecogniser, digits: Sequence[int]) -> Find:
+def _with_digits(recogniser: DigitRecogniser, digits: Sequence[int]) -> Listener:
     def find(samples: Floats) -> Span | None:
         edits, first, last = spot_digits(recogniser(samples), digits)
         span = max(first * STEP_SECONDS - _HALF_WORD, 0), last * STEP_SECONDS + _HALF_WORD
         return span if edits <= allowed_edits(len(digits)) else None
 
-    return find
+    def is_complete(samples: Floats) -> bool:
+        heard = recogniser(samples)
+        whole, without_last = (spot_digits(heard, each)[0] for each in (digits, digits[:-1]))
+        return whole <= min(allowed_edits(len(digits)), without_last)
+
+    return Listener(recogniser.name, find, is_complete)
 
 
 def _with_letters(name: str, words: Sequence[str], language: str | None) -> Find:
@@ -146,11 +157,11 @@ def listen_for(phrase: str, recogniser: RecogniserChoice, language: str | None =
             raise InputError(
                 f"the recogniser knows {chosen.language!r}, not {language!r}. {_OTHER_LANGUAGES}"
             )
-        return Listener(chosen.name, _with_digits(chosen, digits))
+        return _with_digits(chosen, digits)
     if not isinstance(chosen, str):
         name = getattr(chosen, "__qualname__", type(chosen).__qualname__)
-        return Listener(name, _with_function(chosen, phrase, stated))
+        return Listener.of(name, _with_function(chosen, phrase, stated))
     is_english = language in (None, "en") and "".join(words).isascii()
     if chosen.partition("@")[0] == DEFAULT_RECOGNISER and not is_english:
         raise InputError(f"{chosen} hears only English. {_OTHER_LANGUAGES}")
-    return Listener(chosen, _with_letters(chosen, words, language))
+    return Listener.of(chosen, _with_letters(chosen, words, language))

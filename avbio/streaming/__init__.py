@@ -1,0 +1,1 @@
+"""A verdict while the camera runs."""

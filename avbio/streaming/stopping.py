@@ -1,0 +1,81 @@
+"""When to judge a stream, and when to stop. No rule here reads a score."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from avbio.core.arrays import Floats
+from avbio.streaming.hearing import Heard
+
+LONGEST_TAKE_SECONDS = 28  # within what a phrase may last
+PAUSE_SECONDS = 4  # after which the person is taken to have finished
+
+
+class Look(NamedTuple):
+    rate_share: float  # of the false-accept rate
+    is_last: bool
+
+
+# A group sequential test that spends the false-accept rate: each look is judged at a share of it,
+# and the shares sum to one. So the rate holds for any model and any fitted thresholds, however the
+# looks depend on each other. These are the seconds of speech that each early look waits for, and
+# its share. A larger one decides more people sooner, and leaves less for weak ones at the end.
+EARLY_LOOKS = ((1.7, 0.35), (2.6, 0.06), (3.6, 0.05), (5.0, 0.04))
+_AMPLE_SPEECH_SECONDS = 7.0
+
+
+class FreeSpeech:
+    """For a person who says anything."""
+
+    def __init__(self) -> None:
+        self._spent = 0  # looks
+
+    def last_look(self) -> Look:
+        return Look(1 - sum(share for _, share in EARLY_LOOKS[: self._spent]), True)
+
+    def due(self, heard: Heard) -> Look | None:
+        is_over = heard.pause_seconds >= PAUSE_SECONDS or heard.seconds >= LONGEST_TAKE_SECONDS
+        if heard.speech_seconds >= _AMPLE_SPEECH_SECONDS or (is_over and self._spent):
+            return self.last_look()
+        waiting = EARLY_LOOKS[self._spent :]
+        if waiting and heard.speech_seconds >= waiting[0][0]:
+            return Look(waiting[0][1], False)
+        return None
+
+    def spend(self) -> None:
+        self._spent += 1
+
+    def progress(self, heard: Heard) -> float:
+        """Most people are decided at the first look, so it stands for most of the way."""
+        return -math.expm1(-heard.speech_seconds / EARLY_LOOKS[0][0])
+
+
+_LEAST_ANSWER_SECONDS, _WORD_SECONDS = 1.0, 0.35  # of speech
+# It listens in a pause of this length, or else this often, since noise can hide every pause.
+_BREATH_SECONDS, _LISTEN_SECONDS = 0.3, 2.0
+
+
+class Answer:
+    """For a person who reads a phrase. There is one look, once it has been said."""
+
+    def __init__(self, is_complete: Callable[[Floats], bool], words: int) -> None:
+        self._is_complete, self._words = is_complete, words
+        self._listened = 0.0  # the seconds of speech that there were then
+
+    def last_look(self) -> Look:
+        return Look(1, True)
+
+    def due(self, heard: Heard) -> Look | None:
+        if heard.speech_seconds < _LEAST_ANSWER_SECONDS:
+            return None
+        if heard.pause_seconds >= PAUSE_SECONDS or heard.seconds >= LONGEST_TAKE_SECONDS:
+            return self.last_look()
+        fresh = heard.speech_seconds - self._listened
+        if fresh >= (0.1 if heard.pause_seconds >= _BREATH_SECONDS else _LISTEN_SECONDS):
+            self._listened = heard.speech_seconds
+            if self._is_complete(heard.samples):
+                return self.last_look()
+        return None
+
+    def progress(self, heard: Heard) -> float:
+        return -math.expm1(-2 * heard.speech_seconds / (self._words * _WORD_SECONDS))
