@@ -1,9 +1,11 @@
 import json
 import os
 import sys
+from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
+from databases import Postgres
 
 from avbio import _native
 from avbio.cli import main
@@ -25,6 +27,20 @@ def pretrained():
     if not (os.environ.get("AVBIO_MODELS") or os.environ.get("AVBIO_REQUIRE_DATA")):
         pytest.skip("needs the pretrained networks; set AVBIO_MODELS (avbio models download)")
     return "pretrained"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    """Where a new gallery can be made, in each kind of store."""
+    if request.param == "sqlite":
+        return str(tmp_path / "people.db")
+    return request.getfixturevalue("postgres").new_database()
 
 
 @dataclass

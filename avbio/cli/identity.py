@@ -1,9 +1,9 @@
 """The enroll, challenge, verify, identify and compare commands."""
 
 import json
+import os
 import sys
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
@@ -14,6 +14,7 @@ from avbio.cli.printing import EXIT_OF, Exit, printable, progress_bars
 from avbio.core.progress import Progress
 from avbio.gallery.gallery import start_gallery
 from avbio.gallery.signup import Enrolment
+from avbio.gallery.store import is_url, open_store
 from avbio.identity.requirements import EVERYTHING, WITHOUT_PHRASE
 from avbio.media import some_sources
 
@@ -35,16 +36,21 @@ def _probing(command: Any) -> Any:
     return command
 
 
-def _opened(path: Path, settings: dict[str, Any]) -> avbio.Gallery:
+def _opened(path: str, settings: dict[str, Any]) -> avbio.Gallery:
     """Takes the gallery's own settings out of `settings`, and leaves those of the call."""
     names = {"model", "thresholds", "limits", "recogniser"} & set(settings)
     return existing(path, **{name: settings.pop(name) for name in names})
 
 
-def existing(path: Path, **settings: Any) -> avbio.Gallery:
+def _exists(path: str) -> bool:
+    return not open_store(path).is_new() if is_url(path) else os.path.exists(path)
+
+
+def existing(path: str, **settings: Any) -> avbio.Gallery:
     """A mistyped path must not become a new, empty gallery."""
-    if not path.exists():
-        raise avbio.MissingFileError(f"{path}: no such gallery; `avbio enroll` makes one")
+    if not _exists(path):
+        name = open_store(path).name
+        raise avbio.MissingFileError(f"{name}: no such gallery; `avbio enroll` makes one")
     return avbio.Gallery(path, progress=_download_bars(), **settings)
 
 
@@ -61,7 +67,7 @@ def _show(result: avbio.IdentityResult, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("path", metavar="GALLERY", type=options.PATH)
+@click.argument("path", metavar="GALLERY")
 @click.argument("name")
 @click.argument("files", metavar="FILE...", nargs=-1)
 @click.option("--twin", help="The name of an identical twin.")
@@ -73,7 +79,7 @@ def _show(result: avbio.IdentityResult, as_json: bool) -> None:
 @options.recogniser
 @options.limits
 def enroll(
-    path: Path, name: str, files: tuple[str, ...], twin: str | None, add: bool, **settings: Any
+    path: str, name: str, files: tuple[str, ...], twin: str | None, add: bool, **settings: Any
 ) -> None:
     """Enrol a person from videos, voice recordings and photos. The gallery is made if need be."""
     checks = {each: settings.pop(each) for each in ("challenge", "id_photo", "unique")}
@@ -81,7 +87,7 @@ def enroll(
         raise avbio.InputError("--challenge, --id-photo and --unique do not go with --add")
     if add:
         existing(path, **settings).add(name, files, twin=twin)
-    elif path.exists() or checks["challenge"] is not None:
+    elif _exists(path) or checks["challenge"] is not None:
         existing(path, **settings).enroll(name, files, twin=twin, **checks)
     else:
         request = Enrolment(name, some_sources(files), twin, id_photo=checks["id_photo"])
@@ -90,7 +96,7 @@ def enroll(
 
 
 @click.command()
-@click.argument("path", metavar="GALLERY", type=options.PATH)
+@click.argument("path", metavar="GALLERY")
 @click.argument("name")
 @click.option("--expires-in", default=120.0, help="Seconds.")
 @options.language
@@ -100,7 +106,7 @@ def enroll(
 @options.experts
 @options.flag("--json", "as_json", help="Print the phrase with its ID.")
 def challenge(
-    path: Path, new: bool, as_json: bool, recogniser: str | None, experts: Any, **settings: Any
+    path: str, new: bool, as_json: bool, recogniser: str | None, experts: Any, **settings: Any
 ) -> None:
     """Print what a login, or a new name's sign-up, must say. Every later login needs a phrase."""
     opening = partial(avbio.Gallery, progress=_download_bars()) if new else existing
@@ -109,13 +115,13 @@ def challenge(
 
 
 @click.command()
-@click.argument("path", metavar="GALLERY", type=options.PATH)
+@click.argument("path", metavar="GALLERY")
 @click.argument("name")
 @_probing
 @options.require(",".join(EVERYTHING), _REQUIRE_HELP)
 @options.challenge
 @options.recogniser
-def verify(path: Path, name: str, file: str, as_json: bool, **settings: Any) -> None:
+def verify(path: str, name: str, file: str, as_json: bool, **settings: Any) -> None:
     """Check that a recording is of the named person.
 
     Exit codes: 0 accept, 1 reject, 2 error, 3 undecided.
@@ -126,11 +132,11 @@ def verify(path: Path, name: str, file: str, as_json: bool, **settings: Any) -> 
 
 
 @click.command()
-@click.argument("path", metavar="GALLERY", type=options.PATH)
+@click.argument("path", metavar="GALLERY")
 @_probing
 @options.require(",".join(WITHOUT_PHRASE), _REQUIRE_HELP)
 @click.option("--top", type=click.IntRange(1), default=5, help="How many people to print.")
-def identify(path: Path, file: str, top: int, as_json: bool, **settings: Any) -> None:
+def identify(path: str, file: str, top: int, as_json: bool, **settings: Any) -> None:
     """Find who a recording is of, best first. The exit code is that of verify for the best."""
     ranking = _opened(path, settings).identify(file, **settings)
     for result in ranking[:top]:

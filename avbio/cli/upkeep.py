@@ -12,37 +12,47 @@ from avbio.cli import options
 from avbio.cli.identity import existing
 from avbio.cli.printing import printable, progress_bars
 from avbio.gallery.audit import lines
+from avbio.gallery.store import open_store
 from avbio.weights.pretrained import FOLDER_VARIABLE
 
 
 @click.command()
-@click.argument("path", metavar="GALLERY", type=options.PATH)
+@click.argument("path", metavar="GALLERY")
 @click.option("--remove", metavar="NAME", help="Erase this person.")
 @click.option("--forget-twins", metavar="NAME", help="Withdraw this person's twins.")
 @options.flag("--upgrade", help="Add the pretrained experts.")
 @click.option("--unlock", metavar="NAME", help="End this person's lock.")
+@click.option("--copy-to", metavar="GALLERY", help="Copy it all to a new file or database.")
 @options.as_json
 def gallery(
-    path: Path,
+    path: str,
     remove: str | None,
     forget_twins: str | None,
     upgrade: bool,
     unlock: str | None,
+    copy_to: str | None,
     as_json: bool,
 ) -> None:
-    """List the people in a gallery, remove or unlock one, or upgrade its experts."""
+    """List a gallery's people, remove or unlock one, upgrade its experts, or copy it.
+
+    GALLERY is a file, or an address such as postgresql://host/db.
+    """
+    opened = existing(path)
     if unlock is not None:
-        existing(path).unlock(unlock)
+        opened.unlock(unlock)
         print(json.dumps({"unlocked": unlock}) if as_json else f"Unlocked {printable(unlock)}")
     if upgrade:
-        existing(path).upgrade()
+        opened.upgrade()
     if forget_twins is not None:
-        existing(path).forget_twins(forget_twins)
+        opened.forget_twins(forget_twins)
     if remove is not None:
-        existing(path).remove(remove)
+        opened.remove(remove)
         print(json.dumps({"removed": remove}) if as_json else f"Removed {printable(remove)}")
-        return
-    for person in existing(path).people() if unlock is None else ():
+    if copy_to is not None:
+        opened.copy_to(copy_to)
+        name = open_store(copy_to).name
+        print(json.dumps({"copied_to": name}) if as_json else f"Copied to {printable(name)}")
+    for person in opened.people() if (unlock, remove, copy_to) == (None,) * 3 else ():
         twins = "".join(f"; twin of {twin or 'someone removed'}" for twin in person.twins)
         traits, outdated = " and ".join(person.traits), " and ".join(person.outdated)
         line = f"{person.name}: {traits} from {person.recordings} file(s){twins}"
@@ -51,13 +61,13 @@ def gallery(
 
 
 @click.command()
-@click.argument("path", metavar="GALLERY", type=options.PATH)
+@click.argument("path", metavar="GALLERY")
 @click.argument("name", required=False)
 @click.option("--since", type=click.DateTime(), help="A local date, or date and time.")
 @click.option("--keep-days", type=float, help="First set how long entries are kept.")
 @options.flag("--csv", "as_csv", help="Print CSV, and not one JSON object a line.")
 def audit(
-    path: Path, name: str | None, since: datetime | None, keep_days: float | None, as_csv: bool
+    path: str, name: str | None, since: datetime | None, keep_days: float | None, as_csv: bool
 ) -> None:
     """Print the audit trail, oldest first: everyone's, or one person's."""
     opened = existing(path)

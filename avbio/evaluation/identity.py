@@ -14,7 +14,8 @@ from avbio.evaluation.trials import Trial
 from avbio.gallery import register
 from avbio.gallery.experts import Choice
 from avbio.gallery.names import key_of
-from avbio.gallery.sqlite import SqliteStore
+from avbio.gallery.rosters import Everyone
+from avbio.gallery.store import open_store
 from avbio.identity.decision import decide
 from avbio.identity.embedders import TRAITS
 from avbio.identity.enrolment import EnrolledFile
@@ -113,7 +114,9 @@ def enrolled_roster(
             failures[entry.name] = file
         else:
             people[entry.person].append((entry.name, file))
-    with SqliteStore(None, lambda rows: None).writing() as rows:
+    store = open_store(None)
+    store.open(lambda rows: None)
+    with store.writing() as rows:
         for person, own in people.items():
             try:
                 register.enrol(rows, experts, person, [file for _, file in own])
@@ -121,7 +124,7 @@ def enrolled_roster(
                 failures |= dict.fromkeys((file_name for file_name, _ in own), str(error))
         for person, twin in twins:
             register.declare_twins(rows, key_of(person), key_of(twin))
-        return register.roster(rows, experts), failures
+        return Everyone().roster(rows, experts), failures
 
 
 def _required(probe: Probe, require: Collection[str] | None) -> tuple[str, ...]:

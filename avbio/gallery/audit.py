@@ -2,7 +2,6 @@
 
 import json
 import math
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime, timezone
@@ -48,12 +47,12 @@ class AuditEntry:
 
 def _oldest(rows: Transaction) -> float:
     days = rows.setting(_SETTING)
-    return time.time() - _DAY * (DEFAULT_DAYS if days is None else days)
+    return rows.now().seconds - _DAY * (DEFAULT_DAYS if days is None else days)
 
 
 def _drop_old(rows: Transaction) -> None:
     # A name's last challenge is what makes its sign-up need a phrase, so it is kept as long.
-    rows.delete_before(_oldest(rows), time.time() - _DAY * DEFAULT_DAYS)
+    rows.delete_before(_oldest(rows), rows.now().seconds - _DAY * DEFAULT_DAYS)
 
 
 def keep(rows: Transaction, days: float) -> None:
@@ -65,7 +64,7 @@ def keep(rows: Transaction, days: float) -> None:
 
 def record(rows: Transaction, key: Key | None, event: Event, **details: object) -> None:
     present = {name: value for name, value in details.items() if value is not None}
-    rows.add_entry(StoredEntry(time.time(), key, json.dumps({"event": event, **present})))
+    rows.add_entry(StoredEntry(rows.now().seconds, key, json.dumps({"event": event, **present})))
     _drop_old(rows)
 
 

@@ -1,37 +1,23 @@
 """Challenges: each has an ID, a phrase and a lifetime, and serves one attempt."""
 
-import platform
 import secrets
-import time
 from dataclasses import dataclass
 
 from avbio.core.errors import InputError
-from avbio.gallery.store import Key, StoredChallenge, Transaction
+from avbio.gallery.store import Key, Moment, StoredChallenge, Transaction
 from avbio.phrases.drawing import Phrase
 
 _MOST_OPEN = 32  # for one name; the oldest gives way
-_CLOCK_SLACK_SECONDS = 2  # by which machines that share a gallery may disagree
+_CLOCK_SLACK_SECONDS = 2  # by which a clock may be stepped back
 
 
-@dataclass(frozen=True)
-class Moment:
-    """The calendar's clock can be set, so a machine also times its own challenges by another."""
-
-    seconds: float
-    host: str
-    host_seconds: float
-
-    @classmethod
-    def now(cls) -> "Moment":
-        return cls(time.time(), platform.node(), time.monotonic())
-
-    def is_within(self, challenge: StoredChallenge) -> bool:
-        ages = [self.seconds - challenge.issued]
-        if self.host == challenge.host:
-            ages.append(self.host_seconds - challenge.host_seconds)
-        return challenge.expires > challenge.issued and all(
-            -_CLOCK_SLACK_SECONDS <= age < challenge.expires - challenge.issued for age in ages
-        )
+def _is_open(challenge: StoredChallenge, moment: Moment) -> bool:
+    ages = [moment.seconds - challenge.issued]
+    if moment.host == challenge.host:
+        ages.append(moment.host_seconds - challenge.host_seconds)
+    return challenge.expires > challenge.issued and all(
+        -_CLOCK_SLACK_SECONDS <= age < challenge.expires - challenge.issued for age in ages
+    )
 
 
 @dataclass(frozen=True)
@@ -55,7 +41,7 @@ def id_of(challenge: str | None) -> str | None:
 
 def issue(rows: Transaction, key: Key, phrase: Phrase, seconds: float) -> None:
     """It gives the phrase its ID, which a command line cannot take for an option."""
-    now, phrase.id = Moment.now(), secrets.token_hex(16)
+    now, phrase.id = rows.now(), secrets.token_hex(16)
     for each in rows.challenges(key)[: 1 - _MOST_OPEN]:
         rows.delete_challenge(key, each.id)
     times = now.seconds, now.seconds + seconds, now.host, now.host_seconds
@@ -71,7 +57,7 @@ def find(rows: Transaction, key: Key, challenge_id: str | None, moment: Moment) 
         return Challenge(failure="phrase_spent")
     phrase = Phrase(stored[-1].phrase)
     phrase.id, phrase.language = stored[-1].id, stored[-1].language
-    return Challenge(phrase, None if moment.is_within(stored[-1]) else "phrase_expired")
+    return Challenge(phrase, None if _is_open(stored[-1], moment) else "phrase_expired")
 
 
 def spend(rows: Transaction, key: Key, found: Challenge, moment: Moment) -> Challenge:

@@ -4,12 +4,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from avbio.capture.observation import Observation
+from avbio.core.errors import InputError
 from avbio.core.progress import Progress
 from avbio.gallery.challenges import Challenge
 from avbio.gallery.experts import Choice, stored_experts, with_thresholds
+from avbio.gallery.rosters import Everyone
 from avbio.gallery.store import Store, Transaction
 from avbio.identity.embedders import TRAITS
 from avbio.identity.expert import Experts, newest, of_traits
+from avbio.identity.roster import Roster
 from avbio.identity.samples import Sample, observe_traits, take_sample
 from avbio.liveness.learned import LearnedModel
 from avbio.media import Limits, Source
@@ -17,6 +20,9 @@ from avbio.phrases.choices import RecogniserChoice
 from avbio.phrases.listening import Listener, listen_for
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE
 from avbio.stats.fitted import FittedThresholds
+from avbio.streaming.session import LivenessSession
+
+Shown = Source | LivenessSession
 
 
 @dataclass(eq=False)
@@ -29,6 +35,7 @@ class Context:
     limits: Limits | None
     threads: int | None
     progress: Progress
+    everyone: Everyone = field(default_factory=Everyone)
     _in_memory: Experts = field(default_factory=dict)  # so that they are not loaded again
 
     def experts(self, rows: Transaction, traits: Collection[str] = TRAITS) -> Experts:
@@ -45,14 +52,25 @@ class Context:
             expert.prepare(self.progress)
         return experts
 
+    def liveness_thresholds(self) -> FittedThresholds:
+        curves = self.thresholds.curves.items()
+        return FittedThresholds({key: curve for key, curve in curves if key[0] == "liveness"})
+
+    def roster(self, rows: Transaction) -> Roster:
+        return self.everyone.roster(rows, self.experts(rows))
+
     def listener(self, challenge: Challenge) -> Listener | None:
         if challenge.phrase is None or challenge.failure:
             return None
         return listen_for(challenge.phrase, self.recogniser)
 
     def observe(
-        self, source: Source, traits: Collection[str], experts: Experts, audio: Source | None = None
+        self, source: Shown, traits: Collection[str], experts: Experts, audio: Source | None = None
     ) -> Observation:
+        if isinstance(source, LivenessSession):
+            if audio is not None or source.model.is_thorough != self.model.is_thorough:
+                raise InputError("a session needs the gallery's liveness model, and its own sound")
+            return source.observation()
         return observe_traits(
             source,
             traits,

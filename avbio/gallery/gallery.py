@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from numbers import Real
@@ -15,17 +15,16 @@ from avbio.core.files import StrPath, check_output, replacing
 from avbio.core.progress import Progress, no_progress
 from avbio.gallery import audit, challenges, guessing, login, register, signup
 from avbio.gallery.audit import AuditEntry
-from avbio.gallery.context import Context
+from avbio.gallery.context import Context, Shown
 from avbio.gallery.experts import Choice, Given
 from avbio.gallery.names import key_of
 from avbio.gallery.register import Person
-from avbio.gallery.sqlite import SqliteStore, is_new_store
+from avbio.gallery.store import copy_store, open_store
 from avbio.identity.decision import decide
 from avbio.identity.embedders import TRAITS
 from avbio.identity.expert import Expert, ExpertSet, newest
 from avbio.identity.requirements import EVERYTHING, WITHOUT_PHRASE, is_login, required
 from avbio.identity.result import IdentityResult, Ranking
-from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe
 from avbio.liveness.loading import ModelChoice, as_fitted, load_learned_model
 from avbio.media import Limits, Source, some_sources, sources_in
@@ -34,10 +33,19 @@ from avbio.phrases.drawing import Phrase, draw_phrase
 from avbio.phrases.listening import listen_for
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
 from avbio.stats.fitted import ThresholdsChoice, load_thresholds
+from avbio.streaming.session import LivenessSession
+
+
+def _listed(
+    files: Any, listing: Callable[[Any], Sequence[Shown]] = some_sources
+) -> Sequence[Shown]:
+    """A session is listed as a recording is."""
+    return listing(files)
 
 
 class Gallery:
-    """People's voices and faces, in one SQLite file or, without a path, in memory.
+    """People's voices and faces, in one SQLite file, at a "postgresql://" address or, with neither,
+    in memory.
 
     A gallery keeps the experts that it was made with, so its templates work in later releases.
 
@@ -66,13 +74,13 @@ class Gallery:
         choice, fitted = Choice.of(voice, face, experts), load_thresholds(thresholds)
         loaded = load_learned_model(as_fitted(model, fitted), "a gallery")
         fitted.of("liveness", loaded.name)
-        if is_new_store(path):
-            choice.prepare(progress)  # before there is a file that names them
-        self._store = store = SqliteStore(path, choice.store)
+        self._store = store = open_store(path)
+        if store.is_new():
+            choice.prepare(progress)  # before there is a store that names them
+        store.open(choice.store)
         self._context = Context(
             store, choice, loaded, fitted, recogniser, limits, threads, progress
         )
-        self._roster: tuple[object, Roster] | None = None
         with store.reading() as rows:
             choice.check(self._context.experts(rows), store.name)
 
@@ -111,7 +119,7 @@ class Gallery:
     def enroll(
         self,
         name: str,
-        files: Source | Iterable[Source],
+        files: Shown | Iterable[Shown],
         *,
         twin: str | None = None,
         challenge: str | None = None,
@@ -131,7 +139,7 @@ class Gallery:
         """
         request = signup.Enrolment(
             name,
-            some_sources(files),
+            _listed(files),
             twin,
             timeout,
             challenge_id=challenges.id_of(challenge),
@@ -143,13 +151,13 @@ class Gallery:
     def add(
         self,
         name: str,
-        files: Source | Iterable[Source] = (),
+        files: Shown | Iterable[Shown] = (),
         *,
         twin: str | None = None,
         timeout: float | None = None,
     ) -> None:
         """Add more files to an enrolled person, or declare their twin."""
-        sources = some_sources(files) if twin is None else sources_in(files)
+        sources = _listed(files, some_sources if twin is None else sources_in)
         signup.enrol(self._context, signup.Enrolment(name, sources, twin, timeout, is_new=False))
 
     def forget_twins(self, name: str) -> None:
@@ -158,14 +166,19 @@ class Gallery:
             rows.delete_twins(register.enrolled_key(rows, name))
 
     def remove(self, name: str) -> None:
-        """Erase a person, or an unfinished sign-up, with their part of the audit trail. Their data
-        is overwritten in the file."""
+        """Erase a person, or an unfinished sign-up, with their part of the audit trail. In a file,
+        their data is overwritten."""
         with self._store.writing() as rows:
             if not (rows.challenges(key := key_of(name)) or rows.entries(key, -math.inf)):
                 register.enrolled_key(rows, name)
             register.remove(rows, key)
             audit.record(rows, None, "remove")
-        self._roster = None
+        with self._store.reading() as rows:
+            self._context.everyone.refresh(rows, self._context.experts(rows))
+
+    def copy_to(self, path: StrPath) -> None:
+        """Copy everything, as it is at one moment, to a new file or PostgreSQL database."""
+        copy_store(self._store, open_store(path))
 
     def challenge(
         self,
@@ -184,14 +197,26 @@ class Gallery:
             raise InputError(f"expires_in must be a positive number of seconds; got {expires_in!r}")
         key, phrase = key_of(name), draw_phrase(language=language, words=words)
         listen_for(phrase, self._context.recogniser)  # one that cannot be heard would lock them out
-        with self._store.writing() as rows:
+        with self._store.writing(key) as rows:
             login.issue_challenge(rows, key, phrase, float(expires_in))
         return phrase
+
+    def session(self, phrase: str | None = None) -> LivenessSession:
+        """A session with this gallery's settings. Once it `is_done`, give it to `enroll` or
+        `verify` in place of a file."""
+        context = self._context
+        return LivenessSession(
+            phrase=phrase,
+            recogniser=context.recogniser,
+            model=context.model,
+            thresholds=context.liveness_thresholds(),
+            limits=context.limits,
+        )
 
     def verify(
         self,
         name: str,
-        probe: Source,
+        probe: Shown,
         *,
         challenge: str | None = None,
         require: str | Iterable[str] = EVERYTHING,
@@ -218,13 +243,13 @@ class Gallery:
 
     def unlock(self, name: str) -> None:
         """End any lock, and forget the person's failed logins."""
-        with self._store.writing() as rows:
+        with self._store.writing(key_of(name)) as rows:
             guessing.clear(rows, key := register.enrolled_key(rows, name))
             audit.record(rows, key, "unlock")
 
     def identify(
         self,
-        probe: Source,
+        probe: Shown,
         *,
         require: str | Iterable[str] = WITHOUT_PHRASE,
         audio: Source | None = None,
@@ -234,14 +259,12 @@ class Gallery:
         """A result for each person, best first. The scores are those of `verify`, and the
         threshold rises with the gallery's size, so that `false_accept_rate` holds for all of it."""
         traits, rate = required(require, WITHOUT_PHRASE), checked_rate(false_accept_rate)
-        context, cached = self._context, self._roster
+        context = self._context
         experts = context.prepared(traits)
         with deadline(timeout):
             sample = context.sample(context.observe(probe, traits, experts, audio), traits, rate)
             with self._store.reading() as rows:
-                if cached is None or cached[0] != rows.revision():
-                    cached = rows.revision(), register.roster(rows, context.experts(rows))
-            self._roster, everyone = cached, cached[1]
+                everyone = context.roster(rows)
             embedded = Probe.of(sample, everyone.experts_for(experts), context.threads)
         order, result_of = decide(everyone, embedded, experts, traits, rate, len(everyone.names))
         return Ranking(len(order), lambda place: result_of(order[place]))

@@ -3,8 +3,6 @@
 An attempt is counted as failed before it is judged, so attempts made in parallel gain nothing.
 """
 
-import time
-
 from avbio.gallery.store import Guard, Key, Transaction
 
 # In strikes. A recording that cannot be judged is cheaper, but never a free try.
@@ -24,15 +22,15 @@ def _lock_seconds(guard: Guard) -> float:
 
 def seconds_locked(rows: Transaction, key: Key) -> float:
     """It needs a writing transaction: a lock from a clock that was ahead starts again now."""
-    guard, now = rows.guard(key), time.time()
+    guard, now = rows.guard(key), rows.now().seconds
     if guard.struck > now:
         rows.put_guard(key, guard := guard._replace(struck=now))
     return max(guard.struck + _lock_seconds(guard) - now, 0)
 
 
 def strike(rows: Transaction, key: Key) -> None:
-    guard = rows.guard(key)
-    rows.put_guard(key, guard._replace(strikes=guard.strikes + _FAILURE, struck=time.time()))
+    guard, now = rows.guard(key), rows.now().seconds
+    rows.put_guard(key, guard._replace(strikes=guard.strikes + _FAILURE, struck=now))
 
 
 def count_as_poor(rows: Transaction, key: Key) -> None:

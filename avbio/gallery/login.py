@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from avbio.core.deadlines import deadline
 from avbio.core.errors import AvbioError
-from avbio.gallery import audit, challenges, guessing, register, reuse
-from avbio.gallery.challenges import Challenge, Moment
-from avbio.gallery.context import Context
+from avbio.gallery import audit, challenges, guessing, register, reuse, rosters
+from avbio.gallery.challenges import Challenge
+from avbio.gallery.context import Context, Shown
+from avbio.gallery.names import key_of
 from avbio.gallery.store import Key, Transaction
 from avbio.identity.decision import decide
 from avbio.identity.enrolment import first_templates
@@ -22,7 +23,7 @@ from avbio.phrases.drawing import Phrase
 @dataclass(frozen=True)
 class Claim:
     name: str
-    probe: Source
+    probe: Shown
     audio: Source | None
     traits: set[str]
     rate: float
@@ -34,7 +35,7 @@ def _compared(
 ) -> tuple[IdentityResult, Experts]:
     """The result, and the experts that hold the person's templates."""
     with context.store.reading() as rows:
-        around = register.roster(rows, experts, register.enrolled_key(rows, claim.name))
+        around = rosters.around(rows, experts, register.enrolled_key(rows, claim.name))
     row = around.names.index(claim.name)
     probe = Probe.of(sample, around.experts_for(experts, row), context.threads)
     result = decide(around, probe, experts, claim.traits, claim.rate, 1)[1](row)
@@ -67,17 +68,17 @@ def _record_any_lock(rows: Transaction, key: Key, reason: str) -> float | None:
 
 def log_in(context: Context, claim: Claim, challenge_id: str | None) -> IdentityResult:
     """A file that cannot be read raises before anything is spent or counted."""
-    moment, experts, challenge = Moment.now(), context.prepared(claim.traits), Challenge()
-    with context.store.writing() as rows:
+    key, challenge = key_of(claim.name), Challenge()
+    with context.store.writing(key) as rows:
         if (locked := _refusal_if_locked(rows, claim.name)) is not None:
             return locked
-        key = register.enrolled_key(rows, claim.name)
+        moment = rows.now()
         if "phrase" in claim.traits or rows.guard(key).needs_phrase:
             challenge = challenges.find(rows, key, challenge_id, moment)
-    listener = context.listener(challenge)
+    experts, listener = context.prepared(claim.traits), context.listener(challenge)
     with deadline(claim.timeout):
         seen = context.observe(claim.probe, claim.traits, experts, claim.audio)
-        with context.store.writing() as rows:
+        with context.store.writing(key) as rows:
             if (locked := _refusal_if_locked(rows, claim.name)) is not None:
                 return locked
             challenge = challenges.spend(rows, key, challenge, moment)
@@ -98,7 +99,7 @@ def _failing_softly(context: Context, name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        with suppress(AvbioError), context.store.writing() as rows:
+        with suppress(AvbioError), context.store.writing(key_of(name)) as rows:
             key = register.enrolled_key(rows, name)
             audit.record(rows, key, "login", verdict="error", reason=type(error).__name__)
             guessing.count_as_poor(rows, key)
@@ -111,7 +112,7 @@ def _unless_reused(result: IdentityResult, sample: Sample, stored: set[bytes]) -
     return result.refused("replay") if is_reused else result
 
 
-def _was_not_judged(result: IdentityResult) -> bool:
+def was_not_judged(result: IdentityResult) -> bool:
     """A recording that got a score could have passed, so it is a whole try even if undecided."""
     live = result.liveness
     is_weak = live is not None and live.verdict == "undecided" and live.best_score is not None
@@ -133,7 +134,7 @@ def _settled(
             compared = reuse.fingerprints(rows, register.enrolled_key(rows, result.name))
         result = _unless_reused(result, sample, compared)
     vectors = first_templates(sample, newer, context.threads) if result else {}
-    with context.store.writing() as rows:
+    with context.store.writing(None if vectors else key_of(result.name)) as rows:
         key = register.enrolled_key(rows, result.name)
         result = _unless_reused(result, sample, reuse.fingerprints(rows, key) - compared)
         audit.record(rows, key, "login", **audit.result_details(result), **model_names)
@@ -143,7 +144,7 @@ def _settled(
             register.move_over(rows, newer, key, vectors)
             guessing.clear(rows, key)
             return result
-        if _was_not_judged(result):
+        if was_not_judged(result):
             guessing.count_as_poor(rows, key)
         return replace(result, retry_in=_record_any_lock(rows, key, "failed_logins"))
 

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from avbio.core.errors import EnrolmentError, InputError, UnknownPersonError
 from avbio.gallery import reuse, templates
 from avbio.gallery.names import erased, key_of, name_of, twin_name
@@ -13,7 +11,6 @@ from avbio.gallery.store import Key, Transaction
 from avbio.identity import enrolment
 from avbio.identity.embedders import TRAITS, Trait
 from avbio.identity.expert import Experts, newest
-from avbio.identity.roster import NEIGHBOURS_EACH_WAY, Roster
 from avbio.identity.sameness import Vectors
 
 
@@ -114,23 +111,3 @@ def remove(rows: Transaction, key: Key) -> None:
     for sibling in siblings:
         rows.add_twin(sibling, erased(key))
     rows.delete_person(key)
-
-
-def roster(rows: Transaction, experts: Experts, key: Key | None = None) -> Roster:
-    """Everyone, or only that person with their twins and their neighbours."""
-    family = some = None
-    if key is not None:
-        family = {key, *(twin for _, twin in rows.twins([key]))}
-        some = {*family, *rows.enrolled_around(key, NEIGHBOURS_EACH_WAY)}
-    places, pairs = {each: row for row, each in enumerate(rows.people(some))}, rows.twins(family)
-    stored, declared = {n: rows.templates(n, some) for n in experts}, {each for each, _ in pairs}
-    both = [(places[a], places[b]) for a, b in pairs if a in places and b in places]
-    return Roster(
-        [name_of(each) for each in places],
-        {
-            n: templates.unpacked(e, [stored[n].get(each) for each in places])
-            for n, e in experts.items()
-        },
-        np.array([each in declared for each in places], bool),
-        np.array(both, np.intp).reshape(-1, 2),
-    )

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from avbio.core.deadlines import deadline
 from avbio.core.errors import EnrolmentError
 from avbio.gallery import audit, challenges, register
-from avbio.gallery.challenges import Challenge, Moment
-from avbio.gallery.context import Context
+from avbio.gallery.challenges import Challenge
+from avbio.gallery.context import Context, Shown
 from avbio.gallery.names import key_of
-from avbio.gallery.store import Guard, Transaction
+from avbio.gallery.store import Guard, Moment, Transaction
 from avbio.identity.comparison import compare_vectors
 from avbio.identity.decision import decide
 from avbio.identity.embedders import TRAITS
@@ -17,6 +17,7 @@ from avbio.identity.enrolment import EnrolledFile
 from avbio.identity.expert import Experts, newest, of_traits
 from avbio.identity.requirements import WITHOUT_PHRASE
 from avbio.identity.result import REASONS
+from avbio.identity.roster import Roster
 from avbio.identity.sameness import check_match, summed
 from avbio.identity.samples import Probe
 from avbio.media import Source
@@ -28,7 +29,7 @@ class Enrolment:
     """One call's request, and what has been found so far."""
 
     name: str
-    sources: Sequence[Source]
+    sources: Sequence[Shown]
     twin: str | None
     timeout: float | None = None
     is_new: bool = True
@@ -57,7 +58,9 @@ def _challenge_of(rows: Transaction, request: Enrolment, moment: Moment) -> Chal
 
 def _read_files(context: Context, request: Enrolment) -> None:
     """The first video with sound must answer any challenge."""
-    moment, experts = Moment.now(), context.prepared(TRAITS if request.sources else ())
+    with context.store.reading() as rows:
+        moment = rows.now()  # the time that networks take to load is not the person's
+    experts = context.prepared(TRAITS if request.sources else ())
     with context.store.reading() as rows:
         register.check_name(rows, request.name, request.twin, request.is_new)
         if not request.unique:  # which needs every expert
@@ -71,7 +74,7 @@ def _read_files(context: Context, request: Enrolment) -> None:
             seen = context.observe(source, WITHOUT_PHRASE, experts)
             is_video = seen.has_sound and seen.has_picture and seen.photo is None
             if listener and is_video:
-                with context.store.writing() as rows:
+                with context.store.writing(key_of(request.name)) as rows:
                     challenge = challenges.spend(rows, key_of(request.name), challenge, moment)
                 _refuse_unanswerable(challenge)
             sample = context.sample(seen, WITHOUT_PHRASE, listener=listener if is_video else None)
@@ -112,9 +115,9 @@ def _check_one_owner(context: Context, request: Enrolment, experts: Experts) -> 
         )
 
 
-def _check_unique(rows: Transaction, request: Enrolment, experts: Experts) -> None:
+def _check_unique(roster: Roster, request: Enrolment, experts: Experts) -> None:
     """By the face, and by the voice for those who have no face enrolled."""
-    everyone = register.roster(rows, experts).without_twins()
+    everyone = roster.without_twins()
     probe = Probe(summed(file.vectors for file in request.files), {}, {}, None, None)
     is_open = [name != request.twin for name in everyone.names]
     for trait in TRAITS[::-1]:
@@ -138,16 +141,19 @@ def _check_unique(rows: Transaction, request: Enrolment, experts: Experts) -> No
 
 def store_files(context: Context, request: Enrolment) -> None:
     name, twin, key = request.name, request.twin, key_of(request.name)
+    if request.unique:
+        with context.store.reading() as rows:
+            context.roster(rows)  # the long reading keeps no other writer waiting
     with context.store.writing() as rows:
         register.check_name(rows, name, twin, request.is_new)  # another writer may have come first
         experts = context.experts(rows)
         if request.unique:
-            _check_unique(rows, request, experts)
+            _check_unique(context.roster(rows), request, experts)
         register.enrol(rows, experts, name, request.files)
         if twin is not None:
             register.declare_twins(rows, key, key_of(twin))
-        if request.is_challenged:
-            rows.put_guard(key, Guard(needs_phrase=True))
+        if request.is_new:
+            rows.put_guard(key, Guard(needs_phrase=request.is_challenged))
         event: audit.Event = "enrol" if request.is_new else "add"
         audit.record(rows, key, event, verdict="accept", **request.details)
 
@@ -158,7 +164,7 @@ def enrol(context: Context, request: Enrolment) -> None:
         store_files(context, request)
     except EnrolmentError as error:
         if request.is_challenged:
-            with context.store.writing() as rows:
+            with context.store.writing(key_of(request.name)) as rows:
                 outcome = {"verdict": "reject", "reason": error.reason, **request.details}
                 audit.record(rows, key_of(request.name), "enrol", **outcome)
         raise

@@ -1,7 +1,7 @@
 """An expert turns a voice or a face into a template, and two templates into a calibrated score."""
 
 import io
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, ClassVar, Literal, cast, get_args
@@ -65,6 +65,10 @@ class Templates:
         cosines = np.vstack([matmul(cohort, block.T).T for block in blocks])
         nearest = np.sort(cosines, axis=1)[:, -_NEAREST_COHORT:]
         return cls(units, nearest.mean(axis=1), nearest.std(axis=1) + 1e-3)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Templates"]) -> "Templates":
+        return cls(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
 
     def __getitem__(self, rows: slice | Integers) -> "Templates":
         return Templates(self.vectors[rows], self.levels[rows], self.spreads[rows])

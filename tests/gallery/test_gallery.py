@@ -149,13 +149,13 @@ def test_of_threads_that_race_for_a_name_one_wins(tmp_path, in_memory):
 
 WRITER = """
 import os, sys, avbio
-from avbio.gallery.statements import SqlTransaction
+from avbio.gallery.store import Transaction
 path, name, file = sys.argv[1:]
 if name == "killed":
     def die(rows, *_):
         rows.add_twin(bytes(9_000_000), b"")  # spills to disk
         os._exit(9)
-    SqlTransaction.put_template = die
+    Transaction.put_template = die
 avbio.Gallery(path, experts="bundled").enroll(name, file)
 """
 

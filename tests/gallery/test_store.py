@@ -7,8 +7,8 @@ from pathlib import PureWindowsPath
 
 import pytest
 
-from avbio.gallery.sqlite import SqliteStore, address
-from avbio.gallery.store import Guard, StoredChallenge, StoredEntry
+from avbio.gallery.store import Guard, StoredChallenge, StoredEntry, open_store
+from avbio.gallery.store.sqlite import address
 
 KEYS = [b"\xff", b"Ana", b"ana", b"ana\0", b"\0"]
 
@@ -17,13 +17,18 @@ def challenge(name, expires=2.0):
     return StoredChallenge(name, "words", None, 1.0, expires, "host", 0.5)
 
 
-@pytest.fixture(params=["memory", "file"])
+@pytest.fixture(params=["memory", "file", "postgres"])
 def store(request, tmp_path):
     def fill(rows):
         for key in KEYS:
             rows.put_person(key, 1)
 
-    return SqliteStore(None if request.param == "memory" else tmp_path / "store", fill)
+    if request.param == "postgres":
+        store = open_store(request.getfixturevalue("postgres").new_database())
+    else:
+        store = open_store(None if request.param == "memory" else tmp_path / "store")
+    store.open(fill)
+    return store
 
 
 def test_keys_are_exact_and_come_back_in_the_order_of_enrolment(store):
@@ -81,20 +86,29 @@ def test_a_pair_of_twins_is_found_and_deleted_from_either_side(store):
         assert rows.twins() == [(b"x", b"y")]
 
 
-def test_the_revision_follows_people_and_not_logins(store):
+def test_changes_follow_people_and_not_logins(store):
+    for change, is_revised, places in (
+        (lambda rows: rows.add_fingerprint(b"ana", False, b""), False, set()),
+        (lambda rows: rows.put_template(b"ana", 2, b""), True, {3}),
+        (lambda rows: rows.add_twin(b"a", b"b"), True, set()),
+        (lambda rows: rows.delete_twins(b"a"), True, set()),
+        (lambda rows: rows.delete_person(b"Ana"), True, {2}),
+        (lambda rows: rows.put_person(b"new", 1), True, {6}),
+    ):
+        with store.writing() as rows:
+            before = rows.revision()
+            change(rows)
+        with store.reading() as rows:
+            assert (rows.revision() != before, rows.changed_since(before)) == (is_revised, places)
+            assert rows.changed_since(before._replace(token=b"of a lost future")) is None
+
+
+def test_the_guard_of_a_name_that_is_not_enrolled_is_dropped_in_time(store):
     with store.writing() as rows:
-        revisions = [rows.revision()]
-        rows.add_fingerprint(b"ana", False, b"")
-        assert rows.revision() == revisions[0]
-        for change in (
-            lambda: rows.put_template(b"ana", 2, b""),
-            lambda: rows.add_twin(b"a", b"b"),
-            lambda: rows.delete_twins(b"a"),
-            lambda: rows.delete_person(b"ana"),
-        ):
-            change()
-            assert rows.revision() not in revisions
-            revisions.append(rows.revision())
+        for key in (b"ana", b"absent"):
+            rows.put_guard(key, Guard(strikes=3))
+        rows.delete_before(0, rows.now().seconds + 1)
+        assert (rows.guard(b"ana").strikes, rows.guard(b"absent").strikes) == (3, 0)
 
 
 def test_an_error_undoes_the_whole_transaction(store):
@@ -110,14 +124,14 @@ def test_an_error_undoes_the_whole_transaction(store):
 
 
 def test_writers_take_turns(store):
-    def count(_):
-        with store.writing() as rows:
-            rows.put_person(b"ana", rows.people()[b"ana"] + 1)
+    def count(number):
+        with store.writing(b"ana" if number % 3 else None) as rows:
+            rows.put_guard(b"ana", Guard(strikes=rows.guard(b"ana").strikes + 1))
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(count, range(24)))
     with store.reading() as rows:
-        assert rows.people()[b"ana"] == 25
+        assert rows.guard(b"ana").strikes == 24
 
 
 def test_windows_paths_give_addresses_that_sqlite_takes(tmp_path):

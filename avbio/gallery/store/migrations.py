@@ -1,28 +1,10 @@
-"""The gallery's tables. Each step turns one format into the next, and a new file takes them all."""
+"""Bring an SQLite file of an earlier format to the present one."""
 
-_FORMAT_1 = """
-CREATE TABLE revision (token BLOB NOT NULL);
-INSERT INTO revision VALUES (randomblob(16));
-CREATE TABLE experts (trait TEXT PRIMARY KEY, digest BLOB NOT NULL, model BLOB NOT NULL);
-CREATE TABLE people (
-    name BLOB PRIMARY KEY, recordings INTEGER NOT NULL
-);
-CREATE TABLE templates (
-    name BLOB NOT NULL REFERENCES people ON DELETE CASCADE, trait TEXT NOT NULL,
-    numbers BLOB NOT NULL, PRIMARY KEY (name, trait)
-);
-CREATE TABLE twins (name BLOB NOT NULL, twin BLOB NOT NULL, PRIMARY KEY (name, twin));
-CREATE TABLE challenges (
-    name BLOB PRIMARY KEY REFERENCES people ON DELETE CASCADE, phrase TEXT, expires REAL NOT NULL
-);
-CREATE TABLE fingerprints (
-    id INTEGER PRIMARY KEY, name BLOB NOT NULL REFERENCES people ON DELETE CASCADE,
-    enrolled INTEGER NOT NULL, hashes BLOB NOT NULL
-);
-CREATE INDEX fingerprints_by_name ON fingerprints (name)
-"""
+from sqlalchemy import Connection
 
-_FORMAT_2 = """
+from avbio.gallery.store.tables import METADATA
+
+_TO_FORMAT_2 = """
 ALTER TABLE people ADD COLUMN place INTEGER NOT NULL DEFAULT 0;
 UPDATE people SET place = rowid;
 CREATE UNIQUE INDEX people_by_place ON people (place);
@@ -63,5 +45,23 @@ CREATE INDEX audit_by_time ON audit (time);
 CREATE TABLE settings (name TEXT PRIMARY KEY, value REAL NOT NULL)
 """
 
-STEPS = [step.split(";") for step in (_FORMAT_1, _FORMAT_2)]
-FORMAT_VERSION = len(STEPS)
+_TO_FORMAT_3 = """
+DROP TABLE revision;
+CREATE INDEX twins_by_twin ON twins (twin);
+ALTER TABLE guards RENAME TO old_guards;
+CREATE TABLE guards (
+    name BLOB PRIMARY KEY, needs_phrase INTEGER NOT NULL, strikes INTEGER NOT NULL,
+    struck REAL NOT NULL, phrases_drawn INTEGER NOT NULL, touched REAL
+);
+INSERT INTO guards SELECT *, NULL FROM old_guards;
+DROP TABLE old_guards;
+CREATE INDEX guards_by_touch ON guards (touched)
+"""
+
+
+def migrate(connection: Connection, version: int) -> None:
+    """From that format, or from 0 for an empty file."""
+    for step in (_TO_FORMAT_2, _TO_FORMAT_3)[version - 1 :] if version else ():
+        for statement in step.split(";"):
+            connection.exec_driver_sql(statement)
+    METADATA.create_all(connection)  # those that are new
