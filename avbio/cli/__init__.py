@@ -16,6 +16,7 @@ _COMMANDS = {
     "liveness": ("demo", "check", "explain", "phrase", "check-phrase", "sync"),
     "identity": ("enroll", "challenge", "verify", "identify", "compare"),
     "upkeep": ("gallery", "audit", "models"),
+    "serving": ("serve",),
     "evaluation": ("evaluate",),
     "training": ("train", "train-expert", "train-digits"),
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,24 @@ def flag(*names: str, help: str) -> Callable[[Any], Any]:
     return click.option(*names, is_flag=True, show_default=False, help=help)
 
 
-def _limits(_: object, __: object, changes: tuple[str, ...]) -> "avbio.Limits":
-    pairs = (change.lower().replace("-", "_").partition("=") for change in changes)
-    try:
-        values: dict[str, Any] = {name.strip(): float(value) for name, _, value in pairs}
-        return avbio.Limits(**values)
-    except (TypeError, ValueError):
-        names = ", ".join(vars(avbio.Limits()))
-        raise click.BadParameter(f"give one of {names}, then = and a positive number") from None
+def limits_over(defaults: "avbio.Limits | None") -> Callable[[Any], Any]:
+    def changed(_: object, __: object, changes: tuple[str, ...]) -> "avbio.Limits":
+        pairs = (change.lower().replace("-", "_").partition("=") for change in changes)
+        try:
+            values: dict[str, Any] = {name.strip(): float(value) for name, _, value in pairs}
+            return replace(defaults or avbio.Limits(), **values)
+        except (TypeError, ValueError):
+            names = ", ".join(vars(avbio.Limits()))
+            raise click.BadParameter(f"give one of {names}, then = and a positive number") from None
+
+    return click.option(
+        "--limit",
+        "limits",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=changed,
+        help="Change a limit, such as max_seconds=600.",
+    )
 
 
 def _words(_: object, __: object, text: str | None) -> list[str] | str | None:
@@ -74,14 +85,7 @@ thresholds = click.option(
     "--thresholds", metavar="FILE", multiple=True, help="Thresholds that `avbio evaluate` fitted."
 )
 timeout = click.option("--timeout", type=float, help="Give up on a file after this many seconds.")
-limits = click.option(
-    "--limit",
-    "limits",
-    metavar="NAME=VALUE",
-    multiple=True,
-    callback=_limits,
-    help="Change a limit, such as max_seconds=600.",
-)
+limits = limits_over(None)
 
 
 @contextmanager

@@ -52,10 +52,6 @@ class Context:
             expert.prepare(self.progress)
         return experts
 
-    def liveness_thresholds(self) -> FittedThresholds:
-        curves = self.thresholds.curves.items()
-        return FittedThresholds({key: curve for key, curve in curves if key[0] == "liveness"})
-
     def roster(self, rows: Transaction) -> Roster:
         return self.everyone.roster(rows, self.experts(rows))
 

@@ -14,6 +14,7 @@ from avbio.core.errors import InputError
 from avbio.core.files import StrPath, check_output, replacing
 from avbio.core.progress import Progress, no_progress
 from avbio.gallery import audit, challenges, guessing, login, register, signup
+from avbio.gallery.attempts import Attempts
 from avbio.gallery.audit import AuditEntry
 from avbio.gallery.context import Context, Shown
 from avbio.gallery.experts import Choice, Given
@@ -32,7 +33,7 @@ from avbio.phrases.choices import RecogniserChoice
 from avbio.phrases.drawing import Phrase, draw_phrase
 from avbio.phrases.listening import listen_for
 from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
-from avbio.stats.fitted import ThresholdsChoice, load_thresholds
+from avbio.stats.fitted import FittedThresholds, ThresholdsChoice, load_thresholds
 from avbio.streaming.session import LivenessSession
 
 
@@ -81,8 +82,25 @@ class Gallery:
         self._context = Context(
             store, choice, loaded, fitted, recogniser, limits, threads, progress
         )
+        self.attempts = Attempts(self._context)  # the service's
         with store.reading() as rows:
             choice.check(self._context.experts(rows), store.name)
+
+    @property
+    def liveness_thresholds(self) -> FittedThresholds:
+        curves = self._context.thresholds.curves.items()
+        return FittedThresholds({key: curve for key, curve in curves if key[0] == "liveness"})
+
+    @property
+    def expert_set(self) -> ExpertSet:
+        """Which of avbio's own sets its newest experts are like."""
+        with self._store.reading() as rows:
+            current = newest(self._context.experts(rows)).values()
+        return "pretrained" if any(each.networks for each in current) else "bundled"
+
+    def prepare(self) -> None:
+        """Fetch and load its networks now, so that the first login does not wait for them."""
+        self._context.prepared(TRAITS)
 
     def upgrade(self, *, voice: Expert | None = None, face: Expert | None = None) -> None:
         """Add the pretrained experts, or else those that are given.
@@ -201,7 +219,9 @@ class Gallery:
             login.issue_challenge(rows, key, phrase, float(expires_in))
         return phrase
 
-    def session(self, phrase: str | None = None) -> LivenessSession:
+    def session(
+        self, phrase: str | None = None, *, false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE
+    ) -> LivenessSession:
         """A session with this gallery's settings. Once it `is_done`, give it to `enroll` or
         `verify` in place of a file."""
         context = self._context
@@ -209,7 +229,8 @@ class Gallery:
             phrase=phrase,
             recogniser=context.recogniser,
             model=context.model,
-            thresholds=context.liveness_thresholds(),
+            false_accept_rate=false_accept_rate,
+            thresholds=self.liveness_thresholds,
             limits=context.limits,
         )
 

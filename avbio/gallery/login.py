@@ -52,7 +52,7 @@ def verify(context: Context, claim: Claim) -> IdentityResult:
         return _compared(context, claim, context.sample(seen, claim.traits, claim.rate), experts)[0]
 
 
-def _refusal_if_locked(rows: Transaction, name: str) -> IdentityResult | None:
+def refusal_if_locked(rows: Transaction, name: str) -> IdentityResult | None:
     key = register.enrolled_key(rows, name)
     if not (seconds := guessing.seconds_locked(rows, key)):
         return None
@@ -70,7 +70,7 @@ def log_in(context: Context, claim: Claim, challenge_id: str | None) -> Identity
     """A file that cannot be read raises before anything is spent or counted."""
     key, challenge = key_of(claim.name), Challenge()
     with context.store.writing(key) as rows:
-        if (locked := _refusal_if_locked(rows, claim.name)) is not None:
+        if (locked := refusal_if_locked(rows, claim.name)) is not None:
             return locked
         moment = rows.now()
         if "phrase" in claim.traits or rows.guard(key).needs_phrase:
@@ -79,7 +79,7 @@ def log_in(context: Context, claim: Claim, challenge_id: str | None) -> Identity
     with deadline(claim.timeout):
         seen = context.observe(claim.probe, claim.traits, experts, claim.audio)
         with context.store.writing(key) as rows:
-            if (locked := _refusal_if_locked(rows, claim.name)) is not None:
+            if (locked := refusal_if_locked(rows, claim.name)) is not None:
                 return locked
             challenge = challenges.spend(rows, key, challenge, moment)
             guessing.strike(rows, key)

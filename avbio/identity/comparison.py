@@ -1,6 +1,6 @@
 """Compare two recordings with each other, with no gallery."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,12 +23,18 @@ _ABSENT = ("no_picture", "no_sound")
 
 
 def compare_vectors(
-    name: str, vectors: Mapping[int, Floats], probe: Probe, experts: Experts, rate: float
+    name: str,
+    vectors: Mapping[int, Floats],
+    probe: Probe,
+    experts: Experts,
+    rate: float,
+    traits: Collection[str] = (),
 ) -> IdentityResult:
     """As a gallery that held only those vectors would verify the probe. One expert a trait."""
     templates = {number: each.templates(vectors[number][None]) for number, each in experts.items()}
     alone = Roster([name], templates, np.zeros(1, bool), np.empty((0, 2), np.intp))
-    return decide(alone, probe, experts, [each.trait for each in experts.values()], rate, 1)[1](0)
+    traits = traits or [each.trait for each in experts.values()]
+    return decide(alone, probe, experts, traits, rate, 1)[1](0)
 
 
 def _compared(

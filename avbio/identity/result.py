@@ -25,6 +25,7 @@ REASONS: dict[str, tuple[Verdict, str]] = {
     "phrase_spent": ("reject", "The phrase has been used. Ask for a new one."),
     "no_challenge": ("reject", "A login needs a phrase to read. Ask for one."),
     "locked": ("reject", "There have been too many failed logins."),
+    "unknown_person": ("reject", "Nobody of that name is enrolled."),
     "twin_unclear": ("undecided", "The recording cannot be told from this person's twin."),
     "not_enrolled": (
         "undecided",

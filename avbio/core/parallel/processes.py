@@ -30,7 +30,7 @@ _ENVIRONMENT = dict.fromkeys(
 )
 
 
-def _start_worker(parent: int) -> None:
+def _start_worker(parent: int, prepare: Callable[[], object] | None) -> None:
     def end_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(1)
@@ -39,6 +39,15 @@ def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     if os.name == "posix":
         threading.Thread(target=end_with_parent, daemon=True).start()
+    if prepare:
+        prepare()
+
+
+def single_worker(prepare: Callable[[], object] | None = None) -> Any:
+    """An executor of one process, which runs on one core and ends with its parent."""
+    return loky.ProcessPoolExecutor(
+        1, initializer=_start_worker, initargs=[os.getpid(), prepare], env=_ENVIRONMENT
+    )
 
 
 class ProcessPool:
@@ -59,9 +68,7 @@ class ProcessPool:
                 if self._closed:
                     raise WorkerError("the pool has been closed")
                 if thread not in self._workers:
-                    self._workers[thread] = loky.ProcessPoolExecutor(
-                        1, initializer=_start_worker, initargs=[os.getpid()], env=_ENVIRONMENT
-                    )
+                    self._workers[thread] = single_worker()
                 future = self._workers[thread].submit(function, *arguments)
             return future.result()
         except loky.BrokenProcessPool as error:

@@ -1,0 +1,1 @@
+"""The HTTP service: arguments, limits and answers only."""
