@@ -86,10 +86,11 @@ def encode(
     pixels="yuv420p",
     aspect=None,
     preset="ultrafast",
+    muxing=None,
 ):
     """A file's bytes. `samples` is (n,) or (n, 2); `times` are the frames' timestamps."""
     file = io.BytesIO()
-    with av.open(file, "w", container) as out:
+    with av.open(file, "w", container, options=muxing) as out:
         packets = []
         if frames is not None:
             video = out.add_stream(

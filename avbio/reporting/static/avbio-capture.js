@@ -37,7 +37,7 @@
     hint_not_upright: "Hold the camera upright.",
     hint_unclear_face: "Hold still, in good light.",
     hint_slow_camera: "More light would help.",
-    hint_no_sound: "No sound. Is the microphone muted?",
+    hint_no_sound: "Is the microphone muted?",
     hint_speak_up: "Speak up.",
     hint_noisy: "It is noisy. Speak up.",
 
@@ -95,7 +95,7 @@
     :host([state=done]) #message { min-height: 0; padding: .9rem 1rem; border-radius: .6rem;
       border-inline-start: .35rem solid #b25e00; background: #fff4e2; color: #3d2400 }
     :host([outcome=passed]) #message { border-color: #16793c; background: #e5f6ea; color: #0b3a1c }
-    #phrase { font-size: clamp(1.9rem, 9.5vw, 2.9rem); font-weight: 700; line-height: 1.15;
+    #phrase { font-size: clamp(1.9rem, 9.5vw, 2.9rem); font-weight: 700; line-height: 1.15; min-height: 1.15em;
       text-align: center; font-variant-numeric: tabular-nums; overflow-wrap: anywhere }
     #phrase span { display: inline-block; margin-inline: .3em }
     #stage { position: relative; aspect-ratio: 4 / 3; overflow: hidden; border-radius: .75rem;
@@ -206,7 +206,7 @@
       else this.removeAttribute("outcome");
       this.#shown = [message, button, details];
       this.#write();
-      parts.stage.hidden = parts.gauges.hidden = !this.#run?.stream;
+      parts.phrase.hidden = parts.stage.hidden = parts.gauges.hidden = !this.#run?.stream;
       parts.progress.hidden = parts.bar.hidden = !["recording", "checking"].includes(state);
       if (!["ready", "recording"].includes(state)) parts.phrase.replaceChildren();
       parts.hint.textContent = "";
