@@ -19,6 +19,7 @@ for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 SECTIONS = {
     "jobs": "speed_jobs",
     "logins": "speed_logins",
+    "sessions": "speed_sessions",
     "hmm": "speed_hmm",
     "mixtures": "speed_mixtures",
     "features": "speed_features",

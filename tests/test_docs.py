@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 from clips import DEMO, FPS, RATE, SPEAKER_LEFT, demo_frames, demo_samples, encode
 from people import EARLY, LATE, photo, voice
@@ -91,6 +92,8 @@ def test_the_python_examples_run_and_give_the_right_verdicts(page, workshop, cap
     names = {
         "my_function": lambda portrait: cv2.resize(portrait, (8, 8)).ravel(),
         "other_peoples_photos": [sorted(Path(f"people/{n}").iterdir()) for n in range(4)],
+        "camera": [(each, n / FPS) for n, each in enumerate(demo_frames())],
+        "microphone": iter(np.array_split(demo_samples(), len(demo_frames()))),
         "other_face_scores": [-3, -1],
         "other_voice_scores": [-1, 1],
     }
@@ -108,7 +111,8 @@ def test_the_python_examples_run_and_give_the_right_verdicts(page, workshop, cap
 def commands(page):
     lines = (line for block in blocks(page, "sh") for line in block.splitlines())
     found = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("avbio ")]
-    return [each for each in found if not {"download", "--upgrade"} & set(each)]  # they need a hub
+    elsewhere = "download", "--upgrade", "serve", "postgresql://"  # they need a hub, or a server
+    return [each for each in found if not any(word.startswith(elsewhere) for word in each)]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda p: p.name)

@@ -69,7 +69,7 @@ class LivenessSession:
         self._listener = None
         if phrase is not None:
             self._listener = listen_for(phrase, recogniser, language)
-            self._rule = Answer(self._listener.is_complete, len(phrase_words(phrase)))
+            self._rule = Answer(self._listener, len(phrase_words(phrase)))
         self._feed, self._take = Feed(limits), Take(limits, self.model.is_thorough)
         self._heard: Heard | None = None
         self._dropped: _Cut | None = None  # the latest take that could not be judged

@@ -1,10 +1,9 @@
 """When to judge a stream, and when to stop. No rule here reads a score."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
-from avbio.core.arrays import Floats
+from avbio.phrases.listening import Listener
 from avbio.streaming.hearing import Heard
 
 LONGEST_TAKE_SECONDS = 28  # within what a phrase may last
@@ -53,13 +52,15 @@ class FreeSpeech:
 _LEAST_ANSWER_SECONDS, _WORD_SECONDS = 1.0, 0.35  # of speech
 # It listens in a pause of this length, or else this often, since noise can hide every pause.
 _BREATH_SECONDS, _LISTEN_SECONDS = 0.3, 2.0
+_HESITATION_SECONDS = 1.5  # after which a last word that was not heard is taken to be misheard
 
 
 class Answer:
     """For a person who reads a phrase. There is one look, once it has been said."""
 
-    def __init__(self, is_complete: Callable[[Floats], bool], words: int) -> None:
-        self._is_complete, self._words = is_complete, words
+    def __init__(self, listener: Listener, words: int) -> None:
+        self._listener, self._words = listener, words
+        self._has_waited = False  # in the present pause
         self._listened = 0.0  # the seconds of speech that there were then
 
     def last_look(self) -> Look:
@@ -73,8 +74,11 @@ class Answer:
         fresh = heard.speech_seconds - self._listened
         if fresh >= (0.1 if heard.pause_seconds >= _BREATH_SECONDS else _LISTEN_SECONDS):
             self._listened = heard.speech_seconds
-            if self._is_complete(heard.samples):
+            if self._listener.is_complete(heard.samples):
                 return self.last_look()
+        had_waited, self._has_waited = self._has_waited, heard.pause_seconds >= _HESITATION_SECONDS
+        if self._has_waited and not had_waited and self._listener.find(heard.samples):
+            return self.last_look()
         return None
 
     def progress(self, heard: Heard) -> float:

@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -59,6 +60,9 @@ def one_round(clients, number):
     rng, name, clip = np.random.default_rng(number), f"person {number}", streamed(LATE)
     first, second = clients[:: 1 if number % 2 else -1]
     enrolled = first.upload("signup", name=name, recording=streamed(EARLY))
+    assert enrolled.status in (201, 500, 503)
+    if enrolled.status == 503:
+        time.sleep(1)  # as a client would, while the database is away
     drawn = second("POST", "/v1/challenge", json={"name": name})
     fields = {"name": name, "recording": clip, "challenge": drawn.json().get("id", "none")}
     with ThreadPoolExecutor(2) as pool:

@@ -13,6 +13,8 @@ from scipy import signal
 from servers import PHRASE, ear, streamed, take
 
 import avbio
+from avbio.media import Reader
+from avbio.phrases.listening import listen_for
 from avbio.streaming.stopping import EARLY_LOOKS
 
 STREAMS = {
