@@ -46,7 +46,9 @@ def enumerate_paths(model, recording):
     paths = np.array(list(itertools.product(joint, repeat=len(recording[0]))))
     logs = np.zeros(len(paths))
     for i, frames in enumerate(recording):
+        gaps, frames = np.ma.getmaskarray(frames).any(axis=1), np.ma.filled(frames, 0)
         emitted = np.array([logsumexp(component_terms(m, frames), 1) for m in model.emissions[i]])
+        emitted[:, gaps] = 0  # a density integrates to one
         with np.errstate(divide="ignore"):
             logs += np.log(model.initial[i][paths[:, 0, i]])
             for t in range(1, len(frames)):

@@ -74,6 +74,6 @@ class MixtureBank:
         packed, components = self._for(kernels), len(self._constants)
         counts, sums = np.zeros(components), np.zeros((components, 2 * len(self.centre)))
         total = np.zeros(1)
-        if packed is None or not packed.accumulate(frames, weights, counts, sums, total):
+        if len(frames) and not (packed and packed.accumulate(frames, weights, counts, sums, total)):
             return None
         return Moments(float(total[0]), counts, sums) if np.isfinite(sums).all() else None

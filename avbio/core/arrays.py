@@ -15,18 +15,18 @@ Image = NDArray[Any]  # uint8; OpenCV's stubs cannot say so
 _NATIVE = np.dtype(np.float32), np.dtype(np.float64)
 
 
-def _is_masked(values: object) -> bool:
+def is_masked(values: object) -> bool:
     if (masked := sys.modules.get("numpy.ma")) is None:  # importing it would slow a cold start
         return False
     if isinstance(values, list | tuple):
         kinds = set(map(type, values))
         may_hold = any(issubclass(kind, list | tuple | masked.MaskedArray) for kind in kinds)
-        return may_hold and any(map(_is_masked, values))
+        return may_hold and any(map(is_masked, values))
     return isinstance(values, masked.MaskedArray) and bool(masked.is_masked(values))
 
 
 def rectangular(values: object, name: str) -> NDArray[Any]:
-    if _is_masked(values):
+    if is_masked(values):
         raise InputError(f"{name} has masked values; fill them in, or leave them out")
     try:
         return np.asarray(values)

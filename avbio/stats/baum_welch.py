@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from avbio.core.arrays import Floats, Integers, parameter_array
+from avbio.core.errors import InputError
 from avbio.stats.lattice import Lattice, Statistics
-from avbio.stats.mixture import GaussianMixture, reestimated, seeded_mixture
+from avbio.stats.mixture import GaussianMixture, reestimated, seeded_mixture, variance_floors
+from avbio.stats.recordings import Batch
 
 # Added to every starting count, since a probability that starts at zero stays there.
 _STARTING_COUNT = 0.1
@@ -19,34 +21,39 @@ def _distributions(counts: Floats) -> Floats:
     return parameter_array(counts / counts.sum(axis=-1, keepdims=True), "counts", counts.shape)
 
 
-def clustered_states(frames: Floats, n_states: int, seed: int, threads: int | None) -> Integers:
-    mixture = GaussianMixture(n_states, n_iterations=_CLUSTERING_ITERATIONS, seed=seed)
-    states: Integers = mixture.fit(frames, threads=threads).posteriors(frames).argmax(axis=1)
-    return states
+def clustered_states(
+    batch: Batch, n_states: Sequence[int], seed: int, threads: int | None
+) -> Integers:
+    """(frames, streams). A missing frame is given the state of the last one that was present."""
+    columns = []
+    for i, frames in enumerate(batch.streams):
+        mixture = GaussianMixture(n_states[i], n_iterations=_CLUSTERING_ITERATIONS, seed=seed)
+        states = mixture.fit(frames, threads=threads).posteriors(frames).argmax(axis=1)
+        columns.append(states[np.maximum(batch.flags(i).cumsum() - 1, 0)])
+    return np.stack(columns, axis=1)
 
 
 def counted_lattice(
-    streams: Sequence[Floats],
+    batch: Batch,
     states: Integers,
-    lengths: Integers,
     n_states: Sequence[int],
     n_components: Sequence[int],
     floors: Sequence[Floats],
     seed: int,
 ) -> Lattice:
-    """Parameters counted from (frames, streams) `states` of recordings that lie end to end."""
+    """Parameters counted from the batch's (frames, streams) `states`."""
     rng, is_first = np.random.default_rng(seed), np.zeros(len(states), bool)
-    is_first[lengths.cumsum() - lengths] = True
+    is_first[batch.firsts] = True
     sources, targets = states[:-1][~is_first[1:]], states[~is_first]
     initial, transitions, emissions = [], [], []
-    for i, (frames, count) in enumerate(zip(streams, n_states, strict=True)):
+    for i, (frames, count) in enumerate(zip(batch.streams, n_states, strict=True)):
         moves = np.full((*n_states, count), _STARTING_COUNT)
         np.add.at(moves, (*sources.T, targets[:, i]), 1)
         transitions.append(_distributions(moves))
         initial.append(
             _distributions(np.bincount(states[is_first, i], minlength=count) + _STARTING_COUNT)
         )
-        members = (frames[states[:, i] == state] for state in range(count))
+        members = (frames[states[batch.flags(i), i] == state] for state in range(count))
         emissions.append(
             [
                 seeded_mixture(own if len(own) else frames, n_components[i], floors[i], rng)
@@ -72,3 +79,15 @@ def reestimated_lattice(
         [_updated(lattice.transitions[i], statistics.transitions[i]) for i in streams],
         [reestimated(lattice.banks[i], statistics.moments[i], floors[i]) for i in streams],
     )
+
+
+def stream_floors(data: Sequence[Batch], share: float) -> list[Floats]:
+    """Each stream's least variances."""
+    if not data:
+        raise InputError("training needs at least one recording")
+    floors = []
+    for i, parts in enumerate(zip(*(each.streams for each in data), strict=True)):
+        if not (present := [part for part in parts if len(part)]):
+            raise InputError(f"stream {i} is missing from every frame, so it cannot be trained")
+        floors.append(variance_floors(present, share))
+    return floors

@@ -3,10 +3,10 @@
 import operator
 import warnings
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,17 +15,20 @@ from avbio.core.arrays import Floats, Integers, positive_integer, probability_ar
 from avbio.core.errors import ConvergenceWarning, InputError, NotFittedError
 from avbio.core.parallel.executors import Executor, kept, on_threads
 from avbio.stats import baum_welch
-from avbio.stats.lattice import (
-    Lattice,
+from avbio.stats.estimator import Estimator
+from avbio.stats.lattice import Lattice, check_joint_states, ignoring_other_streams
+from avbio.stats.mixture import GaussianMixture, has_converged
+from avbio.stats.passes import Alignment, Expectations
+from avbio.stats.recordings import (
+    Batch,
+    Missing,
     Streams,
     batches,
-    check_joint_states,
-    checked_emissions,
     checked_recording,
+    checked_recordings,
     checked_streams,
+    one_or_many,
 )
-from avbio.stats.mixture import GaussianMixture, has_converged, variance_floors
-from avbio.stats.passes import Alignment, Batch, Expectations
 from avbio.weights.storage import Arrays, Storable, nested, part
 
 HMM = TypeVar("HMM", bound="CoupledHMM")
@@ -41,7 +44,7 @@ class SteadyState:
     converged: bool
 
 
-class CoupledHMM(Storable):
+class CoupledHMM(Storable, Estimator):
     """A coupled HMM with Gaussian-mixture emissions. A recording is one (frames, D) array a stream.
 
     n_states: the number of states of each stream.
@@ -49,6 +52,8 @@ class CoupledHMM(Storable):
     n_iterations, tolerance: training stops after that many Baum-Welch iterations, or when one
         gains less than `tolerance` a frame, which sets `converged`.
     variance_floor: the least variance, as a share of its feature's.
+    n_starts: `fit` trains from this many seeds, and keeps the likeliest model.
+    missing: masked frames are marginalised, and with "nan" so are those that hold a NaN.
     """
 
     KIND = "coupled-hmm"
@@ -62,6 +67,8 @@ class CoupledHMM(Storable):
         tolerance: float = 0.0,
         variance_floor: float = 1e-6,
         seed: int = 0,
+        n_starts: int = 1,
+        missing: Missing = "masked",
     ) -> None:
         if not isinstance(n_states, Iterable):
             raise InputError(
@@ -77,6 +84,13 @@ class CoupledHMM(Storable):
         self.n_components = tuple(positive_integer(size, "n_components") for size in sizes)
         if len(self.n_components) != len(self.n_states):
             raise InputError("n_components must be one number, or one for each stream")
+        if missing not in get_args(Missing):
+            raise InputError(f'missing must be "masked" or "nan"; got {missing!r}')
+        self.n_starts, self.missing = positive_integer(n_starts, "n_starts"), missing
+        self._as_given = {
+            name: getattr(self, name) if isinstance(given, Iterator) else given
+            for name, given in (("n_states", n_states), ("n_components", n_components))
+        }
         self.n_iterations = positive_integer(n_iterations, "n_iterations", least=0)
         self.seed = positive_integer(seed, "seed", least=0)
         self.tolerance, self.variance_floor = tolerance, variance_floor
@@ -90,6 +104,8 @@ class CoupledHMM(Storable):
         initial: Sequence[ArrayLike],
         transitions: Sequence[ArrayLike],
         emissions: Sequence[Sequence[GaussianMixture]],
+        *,
+        missing: Missing = "masked",
     ) -> HMM:
         """`initial[i]` is (S_i,). `transitions[i]` is (S_1, ..., S_n, S_i): every stream's previous
         state, then stream i's next. `emissions[i]` is a list of S_i mixtures."""
@@ -114,7 +130,8 @@ class CoupledHMM(Storable):
             mixtures.append(
                 [GaussianMixture.from_parameters(*state.parameters) for state in states]
             )
-        model = cls(shape, [max(state.n_components for state in states) for states in mixtures])
+        sizes = [max(state.n_components for state in states) for states in mixtures]
+        model = cls(shape, sizes, missing=missing)
         model._lattice = Lattice(starts, moves, mixtures)
         return model
 
@@ -137,15 +154,23 @@ class CoupledHMM(Storable):
         return [list(states) for states in self.lattice.emissions]
 
     def _batch(self, recording: Streams) -> Batch:
-        return Batch.of([checked_recording(recording, self.lattice.dimensions)])
+        return checked_recording(recording, self.lattice.dimensions, self.missing)
+
+    def _scored(self, log_emissions: Streams) -> Batch:
+        return checked_recording(log_emissions, self.n_states, self.missing, is_scored=True)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._lattice is not None
 
     def frame_log_likelihoods(self, recording: Streams) -> Floats:
         """(frames,): each frame's log-likelihood given the earlier ones. They sum to `score`."""
         return self.lattice.passes.frame_scores(self._batch(recording))
 
-    def score(self, recording: Streams) -> float:
-        """The log-likelihood of one recording."""
-        return float(self.frame_log_likelihoods(recording).sum())
+    def score(self, recording: Streams | Iterable[Streams], y: object = None) -> float:
+        """The log-likelihood of one recording, or of a list of them. `y` is scikit-learn's."""
+        recordings, is_many = one_or_many(recording)
+        each = self.score_many(recordings) if is_many else self.frame_log_likelihoods(*recordings)
+        return float(each.sum())
 
     def score_many(
         self,
@@ -155,19 +180,46 @@ class CoupledHMM(Storable):
         executor: Executor | None = None,
     ) -> Floats:
         """The log-likelihood of each recording."""
-        lattice = self.lattice
-        work = batches([checked_recording(one, lattice.dimensions) for one in recordings])
-        sums = on_threads(lattice.passes.scores, work, threads, executor)
+        data = checked_recordings(recordings, self.lattice.dimensions, self.missing)
+        return self._scores(data, threads, executor)
+
+    def _scores(self, data: list[Batch], threads: int | None, executor: Executor | None) -> Floats:
+        sums = on_threads(self.lattice.passes.scores, batches(data), threads, executor)
         return np.concatenate([np.empty(0), *sums])
+
+    def _own_rows(self) -> list[Floats]:
+        """The distributions over next states that are free."""
+        return self.transitions
+
+    @property
+    def n_parameters(self) -> int:
+        """The free ones. A probability of zero is fixed, since training keeps it."""
+        mixtures = [mixture for states in self.emissions for mixture in states]
+        tables = [*self.initial, *self._own_rows(), *(each.weights for each in mixtures)]
+        free = sum(np.count_nonzero(each) - each.size // each.shape[-1] for each in tables)
+        return int(free + sum(2 * each.means.size for each in mixtures))
+
+    def aic(self, recording: Streams | Iterable[Streams]) -> float:
+        """Akaike's criterion on one recording, or a list of them. Lower is better."""
+        return 2 * self.n_parameters - 2 * self.score(recording)
+
+    def bic(self, recording: Streams | Iterable[Streams]) -> float:
+        """The Bayesian criterion, which counts the frames at which any stream is present."""
+        data = checked_recordings(one_or_many(recording)[0], self.lattice.dimensions, self.missing)
+        streams = range(len(self.n_states))
+        frames = sum(np.any([each.flags(i) for i in streams], axis=0).sum() for each in data)
+        score = self._scores(data, None, None).sum()
+        return float(self.n_parameters * np.log(max(frames, 1)) - 2 * score)
 
     def shifted_log_likelihoods(self, streams: Streams, starts: ArrayLike, n_frames: int) -> Floats:
         """(shifts, n_frames) frame log-likelihoods, with stream i read from frame starts[shift, i]
         on. The streams may differ in length. Emissions are computed once for all shifts."""
-        arrays, firsts = (
-            checked_streams(streams, self.lattice.dimensions),
+        arrays = checked_streams(streams, self.lattice.dimensions, self.missing)
+        firsts, lengths = (
             rectangular(starts, "starts"),
+            map(arrays.frames, range(len(self.n_states))),
         )
-        room = np.array([len(array) for array in arrays]) - positive_integer(n_frames, "n_frames")
+        room = np.array([*lengths]) - positive_integer(n_frames, "n_frames")
         if firsts.dtype.kind not in "iu" or firsts.shape[1:] != room.shape or not firsts.size:
             raise InputError(f"starts must be integers of shape (shifts, {len(room)})")
         if (firsts < 0).any() or (firsts > room).any():
@@ -188,14 +240,26 @@ class CoupledHMM(Storable):
         recording."""
         return self.lattice.passes.posteriors(self._batch(recording))
 
+    def predict(self, recording: Streams | Iterable[Streams]) -> Any:
+        """The states of `decode`. For a list of recordings, a list of them."""
+        recordings, is_many = one_or_many(recording)
+        paths = [self.align(each).states for each in recordings]
+        return paths if is_many else paths[0]
+
+    def predict_proba(self, recording: Streams | Iterable[Streams]) -> Any:
+        """The `posteriors`. For a list of recordings, a list of them."""
+        recordings, is_many = one_or_many(recording)
+        found = list(map(self.posteriors, recordings))
+        return found if is_many else found[0]
+
     def viterbi(self, log_emissions: Streams) -> tuple[float, Integers]:
         """`decode`, from your own (frames, S_i) log-likelihoods of each stream's states."""
-        alignment = self.lattice.given.align(checked_emissions(log_emissions, self.n_states))
+        alignment = self.lattice.given.align(self._scored(log_emissions))
         return alignment.log_probability, alignment.states
 
     def forward_backward(self, log_emissions: Streams) -> Expectations:
         """The log-likelihood, `posteriors` and expected transitions, from the same."""
-        return self.lattice.given.expectations(checked_emissions(log_emissions, self.n_states))
+        return self.lattice.given.expectations(self._scored(log_emissions))
 
     def sample(
         self, n_frames: int, seed: "int | np.random.Generator | None" = None
@@ -235,8 +299,8 @@ class CoupledHMM(Storable):
             message = "the steady state did not converge, so its average over time was used"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         own = self.own_transitions(steady)
-        twin = CoupledHMM(self.n_states, self.n_components)
-        twin._lattice = Lattice(self.initial, _ignoring_other_streams(own), self.emissions)
+        twin = CoupledHMM(self.n_states, self.n_components, missing=self.missing)
+        twin._lattice = Lattice(self.initial, ignoring_other_streams(own), self.emissions)
         return twin
 
     def fit(
@@ -250,30 +314,28 @@ class CoupledHMM(Storable):
     ) -> HMM:
         """Train from scratch. `initial_states` has a (frames, streams) guess for each recording;
         by default each stream's frames are clustered."""
-        data = _checked_recordings(recordings, [None] * len(self.n_states))
-        whole = Batch.of(data)
-        if initial_states is None:
-            pairs = zip(whole.streams, self.n_states, strict=True)
-            states = np.stack(
-                [baum_welch.clustered_states(*pair, self.seed, threads) for pair in pairs], 1
+        data = checked_recordings(recordings, [None] * len(self.n_states), self.missing)
+        floors, whole = baum_welch.stream_floors(data, self.variance_floor), Batch.joined(data)
+        given = None if initial_states is None else self._checked_states(initial_states, whole)
+        starts = []
+        for seed in range(self.seed, self.seed + self.n_starts):
+            states = (
+                baum_welch.clustered_states(whole, self.n_states, seed, threads)
+                if given is None
+                else given
             )
-        else:
-            states = self._checked_states(initial_states, whole.lengths)
-        floors = [variance_floors([stream], self.variance_floor) for stream in whole.streams]
-        self._lattice = baum_welch.counted_lattice(
-            whole.streams,
-            states,
-            whole.lengths,
-            self.n_states,
-            self.n_components,
-            floors,
-            self.seed,
-        )
-        return self.refine(data, threads=threads, executor=executor, on_iteration=on_iteration)
+            self._lattice = baum_welch.counted_lattice(
+                whole, states, self.n_states, self.n_components, floors, seed
+            )
+            self._train(data, self.n_iterations, threads, executor, on_iteration)
+            score = self._scores(data, threads, executor).sum() if self.n_starts > 1 else 0
+            starts.append((score, self._lattice, self.history, self.converged))
+        _, self._lattice, self.history, self.converged = max(starts, key=lambda each: each[0])
+        return self
 
-    def _checked_states(self, given: Iterable[ArrayLike], lengths: Integers) -> Integers:
+    def _checked_states(self, given: Iterable[ArrayLike], whole: Batch) -> Integers:
         paths = [rectangular(path, "initial_states") for path in given]
-        if [path.shape for path in paths] != [(length, len(self.n_states)) for length in lengths]:
+        if [path.shape for path in paths] != [(n, len(self.n_states)) for n in whole.lengths]:
             raise InputError("initial_states needs a (frames, streams) array for each recording")
         states = np.concatenate(paths)
         if states.dtype.kind not in "iu" or states.min() < 0 or (states >= self.n_states).any():
@@ -290,12 +352,24 @@ class CoupledHMM(Storable):
         on_iteration: OnIteration | None = None,
     ) -> HMM:
         """Run Baum-Welch on from the present parameters. Zero probabilities stay zero."""
-        data = _checked_recordings(recordings, self.lattice.dimensions)
-        floors = [variance_floors(parts, self.variance_floor) for parts in zip(*data, strict=True)]
+        data = checked_recordings(recordings, self.lattice.dimensions, self.missing)
+        iterations = self.n_iterations if n_iterations is None else n_iterations
+        self._train(data, iterations, threads, executor, on_iteration)
+        return self
+
+    def _train(
+        self,
+        data: list[Batch],
+        iterations: int,
+        threads: int | None,
+        executor: Executor | None,
+        on_iteration: OnIteration | None,
+    ) -> None:
+        floors = baum_welch.stream_floors(data, self.variance_floor)
         work = [kept(executor, batch) for batch in batches(data)]
-        frames = sum(len(recording[0]) for recording in data)
+        frames = sum(recording.frames() for recording in data)
         self.history, self.converged = [], False
-        for _ in range(self.n_iterations if n_iterations is None else n_iterations):
+        for _ in range(iterations):
             parts = on_threads(self.lattice.statistics, work, threads, executor)
             statistics = reduce(operator.add, parts)
             self._lattice = baum_welch.reestimated_lattice(self.lattice, statistics, floors)
@@ -305,10 +379,11 @@ class CoupledHMM(Storable):
             self.converged = has_converged(self.history, self.tolerance)
             if self.converged:
                 break
-        return self
 
     def to_arrays(self) -> dict[str, Any]:
         arrays: dict[str, Any] = {"n_states": self.n_states}
+        if self.missing != "masked":
+            arrays["missing"] = self.missing
         for i, mixtures in enumerate(self.emissions):
             arrays |= {f"initial/{i}": self.initial[i], f"transitions/{i}": self.transitions[i]}
             for state, mixture in enumerate(mixtures):
@@ -328,70 +403,5 @@ class CoupledHMM(Storable):
                 ]
                 for i, count in streams
             ],
+            missing="nan" if "missing" in arrays else "masked",
         )
-
-
-class IndependentHMM(CoupledHMM):
-    """The multi-stream HMM: each stream is trained alone, and ignores the others' states."""
-
-    KIND = "independent-hmm"
-
-    def refine(
-        self,
-        recordings: Iterable[Streams],
-        n_iterations: int | None = None,
-        *,
-        threads: int | None = None,
-        executor: Executor | None = None,
-        on_iteration: OnIteration | None = None,
-    ) -> "IndependentHMM":
-        data = _checked_recordings(recordings, self.lattice.dimensions)
-        iterations = self.n_iterations if n_iterations is None else n_iterations
-        own = self.own_transitions(self.steady_state())
-        alone = []
-        for i, moves in enumerate(own):
-            stream = CoupledHMM.from_parameters([self.initial[i]], [moves], [self.emissions[i]])
-            stream.tolerance, stream.variance_floor = self.tolerance, self.variance_floor
-            alone.append(
-                stream.refine(
-                    [[one[i]] for one in data],
-                    iterations,
-                    threads=threads,
-                    executor=executor,
-                    on_iteration=on_iteration,
-                )
-            )
-        self._lattice = Lattice(
-            [stream.initial[0] for stream in alone],
-            _ignoring_other_streams([stream.transitions[0] for stream in alone]),
-            [stream.emissions[0] for stream in alone],
-        )
-        steps = range(max(len(stream.history) for stream in alone))
-        self.history = [sum(stream.history[: step + 1][-1] for stream in alone) for step in steps]
-        self.converged = all(stream.converged for stream in alone)
-        return self
-
-
-def _ignoring_other_streams(own: Sequence[Floats]) -> list[Floats]:
-    """Each stream's (S_i, S_i) matrix, repeated over the other streams' previous states."""
-    shape = tuple(map(len, own))
-    others = [[axis for axis in range(len(own)) if axis != i] for i in range(len(own))]
-    return [
-        np.broadcast_to(np.expand_dims(matrix, axes), (*shape, len(matrix)))
-        for matrix, axes in zip(own, others, strict=True)
-    ]
-
-
-def _checked_recordings(
-    recordings: Iterable[Streams], dimensions: Sequence[int | None]
-) -> list[list[Floats]]:
-    data: list[list[Floats]] = []
-    for number, recording in enumerate(recordings):
-        try:
-            data.append(checked_recording(recording, dimensions))
-        except InputError as error:
-            raise InputError(f"recording {number}: {error}") from None
-        dimensions = [stream.shape[1] for stream in data[0]]
-    if not data:
-        raise InputError("training needs at least one recording")
-    return data

@@ -1,23 +1,23 @@
-"""A coupled HMM's parameters, the checks on its input, and its Baum-Welch statistics."""
+"""A coupled HMM's parameters, and its Baum-Welch statistics."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
-from numpy.typing import ArrayLike
+import numpy as np
 
 from avbio._native import with_enough_precision
 from avbio._native.chain import Chain
 from avbio._native.mixtures import MixtureBank, Moments
-from avbio.core.arrays import Floats, real_array
+from avbio.core.arrays import Floats
 from avbio.core.errors import InputError, LimitError
 from avbio.core.forks import cached_property
-from avbio.stats.mixture import PIECE_FRAMES, GaussianMixture, frames_array
-from avbio.stats.passes import Batch, GivenEmissions, Passes
+from avbio.stats.mixture import GaussianMixture
+from avbio.stats.passes import GivenEmissions, Passes
+from avbio.stats.recordings import Batch
 
 MAX_JOINT_STATES = 4096
-Streams = Iterable[ArrayLike]
 
 
 def check_joint_states(n_states: Sequence[int]) -> None:
@@ -25,50 +25,6 @@ def check_joint_states(n_states: Sequence[int]) -> None:
         raise InputError("a model needs at least one stream")
     if math.prod(n_states) > MAX_JOINT_STATES:
         raise LimitError(f"{tuple(n_states)} states make more than {MAX_JOINT_STATES} joint states")
-
-
-def checked_streams(
-    recording: Streams,
-    dimensions: Sequence[int | None],
-    check: Callable[[ArrayLike, str, int | None], Floats] = frames_array,
-) -> list[Floats]:
-    """One (frames, D) array a stream."""
-    given = list(recording) if isinstance(recording, Iterable) else []
-    if len(given) != len(dimensions):
-        raise InputError(
-            f"a recording is a list of {len(dimensions)} (frames, D) arrays, one a stream; "
-            f"got {len(given)}"
-        )
-    return [check(given[i], f"stream {i}", size) for i, size in enumerate(dimensions)]
-
-
-def _of_one_length(streams: list[Floats]) -> list[Floats]:
-    if len({len(stream) for stream in streams}) > 1:
-        lengths = [len(stream) for stream in streams]
-        raise InputError(f"every stream needs the same number of frames; got {lengths}")
-    return streams
-
-
-def checked_recording(recording: Streams, dimensions: Sequence[int | None]) -> list[Floats]:
-    return _of_one_length(checked_streams(recording, dimensions))
-
-
-def checked_emissions(tables: Streams, n_states: Sequence[int]) -> Batch:
-    """Their values are checked as they are read."""
-    arrays = checked_streams(tables, n_states, lambda a, name, n: real_array(a, name, (None, n)))
-    return Batch.of([_of_one_length(arrays)])
-
-
-def batches(recordings: Sequence[Sequence[Floats]]) -> list[Batch]:
-    groups: list[list[Sequence[Floats]]] = []
-    room = 0
-    for recording in recordings:
-        if len(recording[0]) > room:
-            groups.append([])
-            room = PIECE_FRAMES
-        groups[-1].append(recording)
-        room -= len(recording[0])
-    return [Batch.of(group) for group in groups]
 
 
 @dataclass(frozen=True)
@@ -121,13 +77,22 @@ class Lattice:
             if (found := self.passes.expect(kernels, batch, with_counts=True)) is None:
                 return None
             moments = []
-            for bank, frames, weights in zip(
-                self.banks, batch.streams, found.posteriors, strict=True
-            ):
-                if (own := bank.moments(kernels, frames, weights)) is None:
+            for i, (bank, weights) in enumerate(zip(self.banks, found.posteriors, strict=True)):
+                present = np.s_[:] if batch.present[i] is None else batch.present[i]
+                if (own := bank.moments(kernels, batch.streams[i], weights[present])) is None:
                     return None
                 moments.append(own)
             initial = [each[batch.firsts].sum(axis=0, dtype=float) for each in found.posteriors]
             return Statistics(found.log_likelihood, initial, found.transitions, moments)
 
         return with_enough_precision(attempt)
+
+
+def ignoring_other_streams(own: Sequence[Floats]) -> list[Floats]:
+    """Each stream's (S_i, S_i) matrix, repeated over the other streams' previous states."""
+    shape = tuple(map(len, own))
+    others = [[axis for axis in range(len(own)) if axis != i] for i in range(len(own))]
+    return [
+        np.broadcast_to(np.expand_dims(matrix, axes), (*shape, len(matrix)))
+        for matrix, axes in zip(own, others, strict=True)
+    ]

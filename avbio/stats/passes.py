@@ -12,26 +12,7 @@ from avbio._native.chain import Chain
 from avbio._native.mixtures import MixtureBank
 from avbio.core.arrays import Floats, Integers
 from avbio.core.errors import InputError
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Recordings end to end, so that one call to the core covers many short ones."""
-
-    streams: Sequence[Floats]
-    lengths: Integers
-
-    @classmethod
-    def of(cls, recordings: Sequence[Sequence[Floats]]) -> "Batch":
-        lengths = np.array([len(recording[0]) for recording in recordings], np.intp)
-        if len(recordings) == 1:
-            return cls(recordings[0], lengths)
-        return cls([np.concatenate(stream) for stream in zip(*recordings, strict=True)], lengths)
-
-    @property
-    def firsts(self) -> Integers:
-        firsts: Integers = self.lengths.cumsum() - self.lengths
-        return firsts
+from avbio.stats.recordings import Batch
 
 
 @dataclass(frozen=True)
@@ -68,20 +49,30 @@ class Passes:
     chain: Chain
     banks: Sequence[MixtureBank | type[GivenEmissions]]
 
-    def _table(
-        self, kernels: ModuleType, streams: Sequence[Floats], peaks: Sequence[Floats]
-    ) -> Floats | None:
+    def _table(self, kernels: ModuleType, batch: Batch, peaks: Sequence[Floats]) -> Floats | None:
+        """A missing frame is marginalised: every state emits it with probability one."""
         spans = self.chain.spans
-        table = np.empty((spans[-1].stop, max(map(len, streams))), kernels.dtype)
-        for bank, stream, rows, own in zip(self.banks, streams, spans, peaks, strict=True):
-            if not bank.fill(kernels, stream, table[rows, : len(stream)], own):
+        table = np.empty((spans[-1].stop, max(map(len, peaks))), kernels.dtype)
+        for i, (bank, stream, present) in enumerate(
+            zip(self.banks, batch.streams, batch.present, strict=True)
+        ):
+            rows, own = table[spans[i], : len(peaks[i])], peaks[i]
+            if present is None:
+                if not bank.fill(kernels, stream, rows, own):
+                    return None
+                continue
+            found, best = np.empty((len(rows), len(stream)), kernels.dtype), np.zeros(len(stream))
+            if len(stream) and not bank.fill(kernels, stream, found, best):
                 return None
+            rows[:] = 0
+            rows[:, present] = found
+            own[present] += best
         return table
 
     def _segments(self, kernels: ModuleType, batch: Batch) -> tuple[object, Floats]:
         """The batch's emissions, or None, and what was subtracted from each frame's."""
-        peaks, count = np.zeros(len(batch.streams[0])), len(batch.streams)
-        table = self._table(kernels, batch.streams, [peaks] * count)
+        peaks, count = np.zeros(batch.frames()), len(batch.streams)
+        table = self._table(kernels, batch, [peaks] * count)
         starts = batch.firsts[:, None].repeat(count, axis=1)
         return None if table is None else self.chain.segments(
             kernels, table, starts, batch.lengths
@@ -99,14 +90,12 @@ class Passes:
         """Of each recording."""
         return np.add.reduceat(self.frame_scores(batch), batch.firsts)
 
-    def shifted_frame_scores(
-        self, streams: Sequence[Floats], starts: Integers, frames: int
-    ) -> Floats:
+    def shifted_frame_scores(self, batch: Batch, starts: Integers, frames: int) -> Floats:
         lengths = np.full(len(starts), frames, np.intp)
 
         def attempt(kernels: ModuleType) -> Floats | None:
-            peaks = [np.zeros(len(stream)) for stream in streams]
-            if (table := self._table(kernels, streams, peaks)) is None:
+            peaks = [np.zeros(batch.frames(i)) for i in range(len(batch.streams))]
+            if (table := self._table(kernels, batch, peaks)) is None:
                 return None
             segments = self.chain.segments(kernels, table, starts, lengths)
             if (scores := self.chain.forward(kernels, segments, len(starts) * frames)) is None:

@@ -289,13 +289,3 @@ def test_bad_parameters_are_named():
         avbio.CoupledHMM((100, 100))
     with pytest.raises(avbio.NotFittedError):
         avbio.CoupledHMM().score([np.zeros((1, 1))] * 2)
-
-
-def test_a_masked_frame_is_refused_and_never_scored_as_data():
-    model = random_model(np.random.default_rng(0), (2, 2), (1, 1))
-    first, second = model.sample(20, 0)[0]
-    assert model.score([np.ma.array(first), second]) == model.score([first, second])
-    masked = np.ma.masked_greater(first, np.median(first))
-    for call in (model.score, model.decode, lambda streams: model.refine([streams], 1)):
-        with pytest.raises(avbio.InputError, match="mask"):
-            call([masked, second])
