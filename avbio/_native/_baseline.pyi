@@ -6,6 +6,7 @@ from avbio.core.arrays import Floats, Image, Integers
 
 lanes: int
 dtype: str
+band_columns: int
 
 class Scratch:
     def __init__(self, count: int, zeroed: bool = True) -> None: ...
@@ -68,6 +69,12 @@ def forward_backward(
     counts: Floats | None = None,
 ) -> bool: ...
 def viterbi(chain: Chain, segments: Segments, path: Integers, terms: Floats) -> bool: ...
+def band_products(
+    frames: Floats, steps: Floats, starts: Integers, cells: Integers, out: Floats
+) -> None: ...
+def sliding_viterbi(
+    scores: Floats, shifts: Integers, slip_cost: float, jump_cost: float, path: Integers
+) -> None: ...
 def steady_state(
     transitions: Floats,
     states: Integers,

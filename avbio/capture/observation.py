@@ -1,6 +1,5 @@
 """Everything that is kept from one pass over a recording."""
 
-import math
 from dataclasses import dataclass
 
 from avbio.core.arrays import Floats
@@ -19,7 +18,6 @@ class Observation:
     name: str = "the recording"  # for messages
     has_picture: bool = True
     photo: Picture | None = None  # a still picture is kept whole, in place of tracks
-    longest_offset: float = math.inf  # a longer one could span a gap that was shortened
     rate_share: float = 1  # of the false-accept rate, where it is one of several looks at a stream
 
     @property

@@ -38,7 +38,6 @@ class Observer:
             [track.retimed(shortening) for track in self._tracker.tracks()],
             sound,
             has_picture=bool(self._frame_times),
-            longest_offset=shortening.longest_gap,
         )
 
     def tracks_between(self, start: float, end: float) -> list[FaceTrack]:

@@ -41,7 +41,7 @@ def _detector(kind: str) -> Network:
     return Network((DATA / f"{kind}-detector.onnx").read_bytes())
 
 
-def _music(power: Floats) -> Flags:
+def music_in(power: Floats) -> Flags:
     """At VOICE_RATE. A drawn-out vowel sounds like a note, so music must last to count."""
     logits = _detector("music")(plain_bands(power))  # of neither, speech and music
     shares = np.exp(logits[:, 2] - np.logaddexp.reduce(logits, axis=1)).repeat(2)
@@ -55,7 +55,7 @@ def _music(power: Floats) -> Flags:
 def speech_and_music(power: Floats) -> tuple[Flags, Flags]:
     """At VOICE_RATE, from `relative_mel_power`. Music behind speech counts as speech."""
     speaking = is_speech(run_voice_network(_detector("speech"), power)[1])
-    music = _music(power)[: len(speaking)]
+    music = music_in(power)[: len(speaking)]
     return speaking & ~music, music
 
 

@@ -103,6 +103,14 @@ def moving_average(rows: NDArray[Any], width: int) -> Floats:
     return mean
 
 
+def runs_of(flags: Flags) -> list[list[int]]:
+    """The first index and the end of each run of true values."""
+    runs: list[list[int]] = (
+        np.flatnonzero(np.diff(np.r_[False, flags, False])).reshape(-1, 2).tolist()
+    )
+    return runs
+
+
 def unit_rows(rows: Floats) -> Floats:
     """Scaled to length 1 along the last axis. Zeros stay zeros."""
     scaled: Floats = rows / (np.sqrt(np.einsum("...d,...d->...", rows, rows))[..., None] + 1e-12)

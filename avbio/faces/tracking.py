@@ -44,9 +44,11 @@ def _reach(pose: Pose) -> float:
 class _Follower:
     """Keeps hold of one face until a cut, or until it is hidden."""
 
-    def __init__(self, picture: Picture, pose: Pose, votes: int, finder: CascadeFinder) -> None:
+    def __init__(
+        self, picture: Picture, pose: Pose, votes: int, finder: CascadeFinder, glimpses: bool
+    ) -> None:
         self.pose, self._finder = pose, finder
-        self._glimpser = Glimpser(picture, pose) if isinstance(finder, ThoroughFinder) else None
+        self._glimpser = Glimpser(picture, pose) if glimpses else None
         self._patch = Surroundings(picture.grey, pose).patch(pose)
         self.run = Run(self._patch, [Portrait.of(picture, pose, votes)])
         self.sure = votes >= SURE_VOTES
@@ -113,12 +115,18 @@ class Tracker:
     """Takes pictures in time order.
 
     colour: keep a few colour crops of each face.
-    thorough: find faces that the cascade cannot, and keep glimpses of the whole head.
+    thorough: find faces that the cascade cannot.
+    glimpses: if it is thorough, also keep glimpses of the whole head.
     """
 
     def __init__(
-        self, limits: Limits | None = None, colour: bool = False, thorough: bool = True
+        self,
+        limits: Limits | None = None,
+        colour: bool = False,
+        thorough: bool = True,
+        glimpses: bool = True,
     ) -> None:
+        self._glimpses = thorough and glimpses
         self._finder = ThoroughFinder() if thorough else CascadeFinder()
         self._runs: list[Run] = []
         self._max_faces, self._colour = (limits or Limits()).max_faces, colour
@@ -232,7 +240,7 @@ class Tracker:
             return 0
         if len(self._followers) >= self._max_faces:
             raise LimitError(f"a picture shows more faces than max_faces={self._max_faces:g}")
-        self._followers.append(_Follower(picture, pose, votes, self._finder))
+        self._followers.append(_Follower(picture, pose, votes, self._finder, self._glimpses))
         self._runs.append(self._followers[-1].run)
         return votes
 

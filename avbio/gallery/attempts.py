@@ -9,7 +9,7 @@ import secrets
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from avbio.core.errors import EnrolmentError, InputError
+from avbio.core.errors import InputError
 from avbio.gallery import decoys, guessing, login, signup
 from avbio.gallery.context import Context
 from avbio.gallery.names import key_of, name_of
@@ -78,6 +78,8 @@ class Attempts:
         """Its ID and its token. It does not look at who is enrolled."""
         if request.kind != "check" and not (request.name and request.phrase):
             raise InputError(f"a {request.kind} needs a name, and always has a phrase")
+        if request.kind == "check" and request.name is not None:
+            raise InputError("a check says nothing of who it is, so it takes no name")
         self._drawn(request)  # so that a fault in the request is the application's to see
         key = None if request.name is None else key_of(request.name)
         text = json.dumps({k: v for k, v in asdict(request).items() if k != "name"})
@@ -129,23 +131,20 @@ class Attempts:
             return decoys.log_in(self._context, claim, begun.phrase)
         return login.log_in(self._context, claim, begun.phrase.id)
 
-    def sign_up(self, begun: Begun, session: LivenessSession) -> None:
-        """A fault of the recording comes before a name that is taken, or any bytes would do to
-        find out who is enrolled."""
+    def sign_up(self, begun: Begun, session: LivenessSession, rate: float) -> None:
         request = begun.request
         assert request.name is not None
         assert begun.phrase is not None
-        if begun.phrase.id is None:
-            if live := session.finish():
-                raise EnrolmentError(f"{request.name!r} is already enrolled", "name_taken")
-            raise EnrolmentError(live.message, live.reason)
         enrolment = signup.Enrolment(
             request.name,
             [session],
             request.twin,
             challenge_id=begun.phrase.id,
             unique=request.unique,
+            rate=rate,
         )
+        if begun.phrase.id is None:
+            decoys.sign_up(self._context, enrolment, begun.phrase)
         signup.enrol(self._context, enrolment)
 
     def settle(self, attempt_id: str, outcome: dict[str, Any]) -> None:

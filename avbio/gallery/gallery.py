@@ -143,6 +143,7 @@ class Gallery:
         challenge: str | None = None,
         id_photo: Source | None = None,
         unique: bool = False,
+        false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
         timeout: float | None = None,
     ) -> None:
         """Enrol a new person from videos, voice recordings and photos.
@@ -154,6 +155,7 @@ class Gallery:
             first video must then say the phrase.
         id_photo: a photo, such as an ID card's, that must show the same face. It is not kept.
         unique: refuse someone who is already enrolled under another name.
+        false_accept_rate: of the liveness check, and of the comparison with the ID photo.
         """
         request = signup.Enrolment(
             name,
@@ -163,6 +165,7 @@ class Gallery:
             challenge_id=challenges.id_of(challenge),
             id_photo=id_photo,
             unique=unique,
+            rate=checked_rate(false_accept_rate),
         )
         signup.enrol(self._context, request)
 
@@ -223,13 +226,14 @@ class Gallery:
         self, phrase: str | None = None, *, false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE
     ) -> LivenessSession:
         """A session with this gallery's settings. Once it `is_done`, give it to `enroll` or
-        `verify` in place of a file."""
+        `verify` in place of a file. It does not stop early, since a voice needs more speech."""
         context = self._context
         return LivenessSession(
             phrase=phrase,
             recogniser=context.recogniser,
             model=context.model,
             false_accept_rate=false_accept_rate,
+            early=False,
             thresholds=self.liveness_thresholds,
             limits=context.limits,
         )

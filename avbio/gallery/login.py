@@ -116,7 +116,9 @@ def was_not_judged(result: IdentityResult) -> bool:
     """A recording that got a score could have passed, so it is a whole try even if undecided."""
     live = result.liveness
     is_weak = live is not None and live.verdict == "undecided" and live.best_score is not None
-    return result.verdict == "undecided" and result.reason != "twin_unclear" and not is_weak
+    # Nor may the count depend on the person, or a lock would tell who is enrolled.
+    is_of_person = result.reason in ("twin_unclear", "not_enrolled")
+    return result.verdict == "undecided" and not is_of_person and not is_weak
 
 
 def _settled(

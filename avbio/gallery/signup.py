@@ -36,6 +36,7 @@ class Enrolment:
     challenge_id: str | None = None
     id_photo: Source | None = None
     unique: bool = False
+    rate: float = DEFAULT_FALSE_ACCEPT_RATE
     files: list[EnrolledFile] = field(default_factory=list)
     details: dict[str, object] = field(default_factory=dict)  # for the audit trail
     is_challenged: bool = False
@@ -77,7 +78,9 @@ def _read_files(context: Context, request: Enrolment) -> None:
                 with context.store.writing(key_of(request.name)) as rows:
                     challenge = challenges.spend(rows, key_of(request.name), challenge, moment)
                 _refuse_unanswerable(challenge)
-            sample = context.sample(seen, WITHOUT_PHRASE, listener=listener if is_video else None)
+            sample = context.sample(
+                seen, WITHOUT_PHRASE, request.rate, listener if is_video else None
+            )
             if is_video:
                 request.details |= audit.liveness_details(sample.liveness)
                 request.details["liveness_model"], listener = context.model.name, None
@@ -99,9 +102,7 @@ def _check_one_owner(context: Context, request: Enrolment, experts: Experts) -> 
     if request.id_photo is not None:
         seen = context.observe(request.id_photo, ["face"], faces)
         shown = Probe.of(context.sample(seen, ["face"]), faces)
-        result = compare_vectors(
-            request.name, main.vectors, shown, faces, DEFAULT_FALSE_ACCEPT_RATE
-        )
+        result = compare_vectors(request.name, main.vectors, shown, faces, request.rate)
         request.details |= {
             "face_score": result.face_score,
             "face_threshold": result.face_threshold,

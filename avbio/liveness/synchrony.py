@@ -16,7 +16,7 @@ from avbio.liveness.encoders import Lips, Voice
 
 STEPS_PER_FRAME = VOICE_RATE // LIP_RATE
 # Slower changes are pose, light and room, not speech.
-_TREND_SECONDS = 3.0
+TREND_SECONDS = 3.0
 # The lips move this long before and after speech is heard.
 _AROUND_SPEECH_SECONDS = 0.3
 # Frames further apart than this are taken to be independent when working out chance.
@@ -53,7 +53,7 @@ def _cross_correlation(frames: Floats, steps: Floats, lags: Integers) -> Floats:
     return sums
 
 
-def _frame_variance(lips: Floats, voice: Floats) -> float:
+def frame_variance(lips: Floats, voice: Floats) -> float:
     """What a frame adds to the variance of the summed products of two independent sequences,
     by Bartlett's formula. Rows of zeros do not count."""
     count, total = min(len(lips), len(voice)), 0.0
@@ -67,8 +67,13 @@ def _frame_variance(lips: Floats, voice: Floats) -> float:
 
 def standardised_products(lips: Floats, voice: Floats) -> Floats:
     """Each frame's match, scaled so that by chance n of them sum to about sqrt(n) either way."""
-    products: Floats = (lips * voice).sum(axis=1) / np.sqrt(_frame_variance(lips, voice))
+    products: Floats = (lips * voice).sum(axis=1) / np.sqrt(frame_variance(lips, voice))
     return products
+
+
+def around_speech(speaking: Flags) -> Flags:
+    """At VOICE_RATE: where the lips move with it."""
+    return moving_average(speaking, 2 * round(_AROUND_SPEECH_SECONDS * VOICE_RATE) + 1) > 1e-6
 
 
 def summed(products: Floats) -> float:
@@ -89,17 +94,15 @@ class Pairing:
 
     @cached_property
     def heard(self) -> Flags:
-        return (
-            moving_average(self.speaking, 2 * round(_AROUND_SPEECH_SECONDS * VOICE_RATE) + 1) > 1e-6
-        )
+        return around_speech(self.speaking)
 
     @cached_property
     def lip_directions(self) -> Floats:
-        return directions(self.lips.embeddings, self.lips.visible, _TREND_SECONDS * LIP_RATE)
+        return directions(self.lips.embeddings, self.lips.visible, TREND_SECONDS * LIP_RATE)
 
     @cached_property
     def voice_directions(self) -> Floats:
-        return directions(self.voice.embeddings, self.heard, _TREND_SECONDS * VOICE_RATE)
+        return directions(self.voice.embeddings, self.heard, TREND_SECONDS * VOICE_RATE)
 
     def curve(self, lags: Integers) -> Floats:
         """The standardised correlation at each lag."""
@@ -107,7 +110,7 @@ class Pairing:
         frames = _cross_correlation(
             self.lips.visible[:, None] * 1.0, self.heard[:, None] * 1.0, lags
         )
-        variance = _frame_variance(self.lip_directions, self.voice_directions[::STEPS_PER_FRAME])
+        variance = frame_variance(self.lip_directions, self.voice_directions[::STEPS_PER_FRAME])
         standardised: Floats = sums / np.sqrt(variance * np.maximum(frames, LIP_RATE))
         return standardised
 

@@ -1,6 +1,5 @@
 """Shorten the gaps of a recording that is mostly gaps, so that it costs what its content does."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +18,6 @@ class Shortening:
 
     gap_ends: Floats
     removed: Floats  # in all, after none of the gaps, after the first, and so on
-    longest_gap: float = math.inf  # of those that were cut, as they are now
 
     @classmethod
     def of(cls, sound_spans: Floats, frame_times: Floats) -> "Shortening":
@@ -31,7 +29,7 @@ class Shortening:
         if not len(sound_spans) or gaps.sum() <= content + _FREE_SECONDS:
             return cls(np.empty(0), np.zeros(1))
         longest = _KEPT_SECONDS / int(np.count_nonzero(gaps))
-        return cls(starts, np.r_[0, np.maximum(gaps - longest, 0).cumsum()], longest)
+        return cls(starts, np.r_[0, np.maximum(gaps - longest, 0).cumsum()])
 
     def __call__(self, times: Floats) -> Floats:
         shortened: Floats = times - self.removed[np.searchsorted(self.gap_ends, times, "right")]

@@ -19,7 +19,14 @@ from avbio.media.lengths import HEADER_BYTES, states_length
 from avbio.media.photos import SIGNATURE_BYTES, photo_kind, read_photo
 from avbio.media.recording import Limits, Part, Picture, Recording, Sound, checked_limits
 from avbio.media.soundtrack import Soundtrack
-from avbio.media.streams import Frames, main_audio, main_video, may_be_past, shows_video
+from avbio.media.streams import (
+    Frames,
+    main_audio,
+    main_video,
+    may_be_past,
+    shows_video,
+    stated_seconds,
+)
 
 Source = FileSource | Recording
 # The decoder runs on while a face is being searched for, until it is this far ahead.
@@ -62,6 +69,7 @@ class Reader:
         self._source, self._dub, self._threads = source, audio, threads
         self._cores = thread_count(threads)
         self._photo_kind: str | None = None
+        self.stated_seconds = 0.0  # by its header, which may not say, or may lie
         self.damage: str | None = None  # a key of DAMAGE, once the source has been read
 
     @property
@@ -91,7 +99,7 @@ class Reader:
             Frames(container, [each for each in present if each]).check_packets(self.limits)
             container.close()
             container = stack.enter_context(container_in(window, self.name, self.limits))
-        self._container = container
+        self._container, self.stated_seconds = container, stated_seconds(container)
         self.has_picture = any(map(shows_video, container.streams.video))
         self.has_sound = bool(container.streams.audio)
 

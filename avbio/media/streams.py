@@ -49,12 +49,16 @@ def origin(container: InputContainer) -> float:
     return (container.start_time or 0) / av.time_base
 
 
+def stated_seconds(container: InputContainer) -> float:
+    return (container.duration or 0) / av.time_base
+
+
 def may_be_past(container: InputContainer, limits: Limits) -> bool:
     """Whether it claims to be too long, or has pictures so large that decoding just enough of them
     to see their rate would be expensive."""
     video = main_video(container)
     is_large = video is not None and _pixels(video) * limits.max_frame_rate > limits.max_pixel_rate
-    return is_large or (container.duration or 0) / av.time_base > limits.max_seconds
+    return is_large or stated_seconds(container) > limits.max_seconds
 
 
 class Frames:
@@ -98,7 +102,7 @@ class Frames:
             ends.append(self._ends.get(stream.index, 0) * tick - start)
             if stream.duration and stream.duration * tick > ends[-1] + MISSING_SECONDS:
                 return True
-        whole = (self.container.duration or 0) / av.time_base
+        whole = stated_seconds(self.container)
         return len(ends) == len(self.container.streams) and whole > max(ends) + MISSING_SECONDS
 
     def _decoded(self, stream: Any, packet: object) -> list[av.VideoFrame | av.AudioFrame]:

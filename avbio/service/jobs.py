@@ -78,7 +78,7 @@ def compare(first: bytes, second: bytes, require: Sequence[str] | None) -> Outco
 
 
 def sign_up(name: str, files: list[bytes], options: dict[str, Any]) -> Outcome:
-    _gallery().enroll(name, files, timeout=_judging.timeout, **options)
+    _gallery().enroll(name, files, **options, **_settings())
     return outcomes.enrolled()
 
 
@@ -103,13 +103,13 @@ def finish(begun: Begun) -> Outcome | None:
     """None if this process is new to the stream."""
     if (session := _sessions.pop(begun.id, None)) is None:
         return None
+    rate = _judging.false_accept_rate
     with deadline(_judging.timeout):
         if begun.request.kind == "check":
             return outcomes.of_result(session.finish())
         if begun.request.kind == "login":
-            rate = _judging.false_accept_rate
             return outcomes.of_result(_gallery().attempts.log_in(begun, session, rate))
-        _gallery().attempts.sign_up(begun, session)
+        _gallery().attempts.sign_up(begun, session, rate)
         return outcomes.enrolled()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import uvicorn
 
+from avbio.core.errors import WorkerError
 from avbio.service.app import create_app
 from avbio.service.settings import Settings
 
@@ -31,8 +32,12 @@ class Server(uvicorn.Server):
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
         with self.capture_signals():  # which raises them again at its end
-            async with self.service.lifespan(None):
-                await super().serve(sockets)
+            try:
+                async with self.service.lifespan(None):
+                    await super().serve(sockets)
+            except WorkerError:
+                if not self.should_exit:  # a signal also ends workers that are still starting
+                    raise
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)

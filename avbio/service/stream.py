@@ -4,8 +4,7 @@ import asyncio
 import json
 import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
@@ -137,15 +136,6 @@ async def _settle(service: Service, begun: Begun, outcome: Outcome) -> None:
             await asyncio.sleep(0.5)
 
 
-@asynccontextmanager
-async def _seat(worker: Worker) -> AsyncIterator[None]:
-    worker.streams += 1
-    try:
-        yield
-    finally:
-        worker.streams -= 1
-
-
 async def _make(service: Service, socket: WebSocket, worker: Worker, begun: Begun) -> None:
     """The browser hears of the end only once the application can read the result."""
     attempt = _Attempt(socket, worker, begun)
@@ -168,21 +158,27 @@ async def _make(service: Service, socket: WebSocket, worker: Worker, begun: Begu
         await attempt.release()
 
 
-async def serve_stream(service: Service, socket: WebSocket) -> None:
-    await socket.accept()
-    token, started = await _token(socket), time.monotonic()
+async def _with_seat(service: Service, socket: WebSocket, worker: Worker, token: str) -> None:
+    started = time.monotonic()
+    worker.streams += 1
     try:
-        # Before the token is spent, so that the browser can try it again.
-        if service.streams.least_busy().streams >= STREAMS_A_WORKER:
-            await _tell(socket, "done", outcome="busy")
-        elif (begun := await asyncio.to_thread(service.gallery.attempts.begin, token)) is None:
-            await _tell(socket, "done", outcome="expired")
-        else:
-            async with _seat(worker := service.streams.least_busy()):
-                await _wait_for_step(started, _READY_STEP_SECONDS)
-                await _make(service, socket, worker, begun)
+        if (begun := await asyncio.to_thread(service.gallery.attempts.begin, token)) is None:
+            return await _tell(socket, "done", outcome="expired")
+        await _wait_for_step(started, _READY_STEP_SECONDS)
+        await _make(service, socket, worker, begun)
     except AvbioError as error:
         logger.warning("a stream failed: %r", error)
         await _tell(socket, "done", outcome="error")
+    finally:
+        worker.streams -= 1
+
+
+async def serve_stream(service: Service, socket: WebSocket) -> None:
+    await socket.accept()
+    token = await _token(socket)
+    if (worker := service.streams.least_busy()).streams < STREAMS_A_WORKER:
+        await _with_seat(service, socket, worker, token)
+    else:  # before the token is spent, so that the browser can try it again
+        await _tell(socket, "done", outcome="busy")
     with suppress(WebSocketDisconnect, RuntimeError):
         await socket.close()

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from numpy.typing import ArrayLike
 
 from avbio.capture.observation import Observation
-from avbio.capture.speech import speech_shortfall
-from avbio.features.encoder_inputs import VOICE_RATE
 from avbio.identity.answers import with_phrase
 from avbio.liveness.loading import ModelChoice, as_fitted, fitted_thresholds, load_learned_model
 from avbio.liveness.result import LivenessResult
@@ -46,6 +44,7 @@ class LivenessSession:
 
     phrase: what the speaker must say. The result then waits until it has been said.
     false_accept_rate: holds for the whole session, however often it looks at the evidence.
+    early: whether it may stop before it has seven seconds of speech, if there is no phrase.
 
     The other options are those of `check_liveness`.
     """
@@ -58,6 +57,7 @@ class LivenessSession:
         recogniser: RecogniserChoice = None,
         model: ModelChoice = "default",
         false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+        early: bool = True,
         thresholds: ThresholdsChoice = None,
         limits: Limits | None = None,
     ) -> None:
@@ -65,7 +65,7 @@ class LivenessSession:
         self.model = load_learned_model(as_fitted(model, given), "a session")
         self._fitted = fitted_thresholds(self.model, given)
         self._rate = checked_rate(false_accept_rate)
-        self._rule: FreeSpeech | Answer = FreeSpeech()
+        self._rule: FreeSpeech | Answer = FreeSpeech(early)
         self._listener = None
         if phrase is not None:
             self._listener = listen_for(phrase, recogniser, language)
@@ -161,9 +161,7 @@ class LivenessSession:
             self.model.encoders.inspect(track)  # now, so that the verdict does not wait for it
         if look := self._rule.due(heard):
             self._look(now, look)
-        elif heard.seconds >= LONGEST_TAKE_SECONDS or (
-            heard.pause_seconds >= PAUSE_SECONDS and speech_shortfall(heard.speaking, VOICE_RATE)
-        ):
+        elif heard.seconds >= LONGEST_TAKE_SECONDS or heard.pause_seconds >= PAUSE_SECONDS:
             self._take.begin_at(now - _LEAD_SECONDS)
 
     def _look(self, now: float, look: Look) -> None:

@@ -20,23 +20,23 @@ class Look(NamedTuple):
 # looks depend on each other. These are the seconds of speech that each early look waits for, and
 # its share. A larger one decides more people sooner, and leaves less for weak ones at the end.
 EARLY_LOOKS = ((1.7, 0.35), (2.6, 0.06), (3.6, 0.05), (5.0, 0.04))
-_AMPLE_SPEECH_SECONDS = 7.0
+_LEAST_SPEECH_SECONDS, _AMPLE_SPEECH_SECONDS = 1.0, 7.0
 
 
 class FreeSpeech:
     """For a person who says anything."""
 
-    def __init__(self) -> None:
-        self._spent = 0  # looks
+    def __init__(self, is_early: bool) -> None:
+        self._looks, self._spent = EARLY_LOOKS if is_early else (), 0
 
     def last_look(self) -> Look:
-        return Look(1 - sum(share for _, share in EARLY_LOOKS[: self._spent]), True)
+        return Look(1 - sum(share for _, share in self._looks[: self._spent]), True)
 
     def due(self, heard: Heard) -> Look | None:
         is_over = heard.pause_seconds >= PAUSE_SECONDS or heard.seconds >= LONGEST_TAKE_SECONDS
-        if heard.speech_seconds >= _AMPLE_SPEECH_SECONDS or (is_over and self._spent):
+        if heard.speech_seconds >= (_LEAST_SPEECH_SECONDS if is_over else _AMPLE_SPEECH_SECONDS):
             return self.last_look()
-        waiting = EARLY_LOOKS[self._spent :]
+        waiting = self._looks[self._spent :]
         if waiting and heard.speech_seconds >= waiting[0][0]:
             return Look(waiting[0][1], False)
         return None
@@ -46,10 +46,12 @@ class FreeSpeech:
 
     def progress(self, heard: Heard) -> float:
         """Most people are decided at the first look, so it stands for most of the way."""
-        return -math.expm1(-heard.speech_seconds / EARLY_LOOKS[0][0])
+        if not self._looks:
+            return heard.speech_seconds / _AMPLE_SPEECH_SECONDS
+        return -math.expm1(-heard.speech_seconds / self._looks[0][0])
 
 
-_LEAST_ANSWER_SECONDS, _WORD_SECONDS = 1.0, 0.35  # of speech
+_WORD_SECONDS = 0.35  # of speech
 # It listens in a pause of this length, or else this often, since noise can hide every pause.
 _BREATH_SECONDS, _LISTEN_SECONDS = 0.3, 2.0
 _HESITATION_SECONDS = 1.5  # after which a last word that was not heard is taken to be misheard
@@ -67,7 +69,7 @@ class Answer:
         return Look(1, True)
 
     def due(self, heard: Heard) -> Look | None:
-        if heard.speech_seconds < _LEAST_ANSWER_SECONDS:
+        if heard.speech_seconds < _LEAST_SPEECH_SECONDS:
             return None
         if heard.pause_seconds >= PAUSE_SECONDS or heard.seconds >= LONGEST_TAKE_SECONDS:
             return self.last_look()

@@ -1,1 +1,1 @@
-"""How far the sound is out of step with the picture."""
+"""Long recordings: the offset over time, its repair, and who speaks when."""

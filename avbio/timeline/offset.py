@@ -1,4 +1,4 @@
-"""How far a recording's sound is out of step with its picture."""
+"""How far a recording's sound is out of step with its picture, at each moment."""
 
 import math
 from dataclasses import replace
@@ -7,60 +7,130 @@ from numbers import Real
 import numpy as np
 
 from avbio.capture.observation import Observation
-from avbio.capture.observer import observe
 from avbio.capture.speech import speech_shortfall
+from avbio.core.arrays import Flags, Floats, Integers, moving_average, runs_of
 from avbio.core.deadlines import deadline
 from avbio.core.errors import InputError
-from avbio.features.activity import is_speech
+from avbio.core.progress import Progress, no_progress
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
-from avbio.liveness.learned import LearnedModel, measure
+from avbio.liveness.learned import LearnedModel
 from avbio.liveness.loading import ModelChoice, load_learned_model
 from avbio.liveness.result import REASONS, Evidence, describe_offset
-from avbio.liveness.synchrony import Pairing, peak_seconds
+from avbio.liveness.synchrony import STEPS_PER_FRAME
 from avbio.media import Limits, Source
 from avbio.media.damage import with_damage
+from avbio.timeline.constant import best_constant
+from avbio.timeline.lines import fewest_lines
+from avbio.timeline.path import measured_points
+from avbio.timeline.pieces import Piece, frame_lags, placed
 from avbio.timeline.result import SyncResult
+from avbio.timeline.survey import USUAL_MATCH, Survey
+from avbio.timeline.surveying import read_survey, survey_of
 
-_SAME_PEAK_STEPS = 4
+_CURVE_STEPS = 40 * VOICE_RATE  # each way from where the path lies
+_MATCH_FRAMES = 4 * LIP_RATE + 1
+# Less talk than this without a match may be a mumble, a cutaway or a hand.
+_LEAST_UNMATCHED_SECONDS = 8
+_MOST_DESCRIBED_PIECES = 4
+
+
+def _along(survey: Survey, lags: Integers) -> tuple[Evidence, Floats, Flags]:
+    """The evidence over time, each frame's ratio, and where a mouth moves as speech is heard."""
+    steps = STEPS_PER_FRAME * np.arange(survey.frames) + lags
+    ratios, (in_sight, is_moving) = survey.best_ratios(0, lags), np.zeros((2, survey.frames), bool)
+    for each, rows, places in survey.during(0, survey.frames):
+        in_sight[places] |= each.visible[rows]
+        is_moving[places] |= (each.visible & each.is_moving)[rows]
+    products = ratios / USUAL_MATCH + USUAL_MATCH / 2 * (ratios != 0)
+    evidence = Evidence(
+        times=np.arange(survey.frames) / LIP_RATE,
+        match=moving_average(products, LIP_RATE) * math.sqrt(LIP_RATE),
+        speech=survey.speech[::STEPS_PER_FRAME],
+        in_sight=in_sight.astype(float),
+    )
+    return evidence, ratios, is_moving & (survey.at(survey.speaking, steps) > 0)
+
+
+def _unmatched(ratios: Floats, talking: Flags) -> tuple[tuple[tuple[float, float], ...], float]:
+    """Their spans, and the share of the talk that lies in them."""
+    spans, count = [], 0
+    for first, end in runs_of(moving_average(ratios, _MATCH_FRAMES) <= USUAL_MATCH**2 / 8):
+        frames = first + np.flatnonzero(talking[first:end])
+        if len(frames) >= _LEAST_UNMATCHED_SECONDS * LIP_RATE:
+            spans.append((int(frames[0]) / LIP_RATE, int(frames[-1] + 1) / LIP_RATE))
+            count += len(frames)
+    return tuple(spans), count / max(int(talking.sum()), 1)
+
+
+def _failed(reason: str) -> SyncResult:
+    return SyncResult(None, 0.0, reason, REASONS[reason][1], None, Evidence())
+
+
+def _changing(pieces: tuple[Piece, ...]) -> str:
+    described = " ".join(map(str, pieces[:_MOST_DESCRIBED_PIECES]))
+    more = len(pieces) - _MOST_DESCRIBED_PIECES
+    return f"The offset changes. {described}{f' {more} more follow.' if more > 0 else ''}"
+
+
+def offsets_in(model: LearnedModel, survey: Survey, max_offset: float) -> SyncResult:
+    shortfall = speech_shortfall(survey.speaking, VOICE_RATE) if survey.sightings else "no_face"
+    if shortfall:
+        return _failed(shortfall)
+    reach = math.ceil(min(max_offset, survey.seconds) * VOICE_RATE) + 1
+    points = measured_points(survey, reach)
+    pieces = placed(survey, points, fewest_lines(points))
+    centre = int(np.clip(pieces[0].offset * VOICE_RATE, -reach, reach)) if pieces else 0
+    lags = np.arange(max(-reach, centre - _CURVE_STEPS), min(reach, centre + _CURVE_STEPS) + 1)
+    constant = best_constant(model, survey, lags)
+    if len(pieces) > 1 or (pieces and pieces[0].drift):
+        result = SyncResult(None, 0, "changing", _changing(pieces), None, Evidence(), None, pieces)
+    elif constant is None:
+        return _failed("face_hidden")
+    elif constant.is_clear:
+        pieces = (Piece(0, survey.seconds, offset := constant.offset),)
+        message = f"The sound is {describe_offset(offset)}."
+        result = SyncResult(
+            offset,
+            constant.confidence,
+            "matched",
+            message,
+            constant.speaker,
+            Evidence(),
+            None,
+            pieces,
+        )
+    else:
+        pieces = (Piece(0, survey.seconds, constant.offset),)
+        message = f"The lips do not match the voice at any offset up to {max_offset:g} s."
+        result = SyncResult(None, constant.confidence, "mismatch", message, None, Evidence())
+    evidence, ratios, talking = _along(survey, frame_lags(pieces, survey.frames))
+    if constant is not None:
+        usual = model.usual_lags[[0, -1]] / VOICE_RATE
+        evidence = replace(
+            evidence, offsets=lags / VOICE_RATE, offset_match=constant.curve, usual_offsets=usual
+        )
+    result = replace(result, evidence=evidence)
+    if not result.pieces:
+        return result
+    spans, share = _unmatched(ratios, talking)
+    warning = f" For {100 * share:.0f}% of the speech the lips match at no offset." if spans else ""
+    return replace(
+        result,
+        confidence=result.confidence * (1 - share) ** 2,
+        message=result.message + warning,
+        unmatched=spans,
+        measured=np.column_stack([points.times, points.offsets]),
+    )
 
 
 def synchronise(model: LearnedModel, observation: Observation, max_offset: float) -> SyncResult:
-    """The offset of the face that matches the sound best."""
-    ends = [observation.sound.seconds, *(track.times[-1] for track in observation.tracks)]
-    max_offset = min(max_offset, observation.longest_offset)
-    reach = math.ceil(min(max_offset, max(ends)) * VOICE_RATE) + 1
-    lags = np.arange(-reach, reach + 1)
-    voice = model.encoders.voice(observation.mel_power)
-    reason = (
-        speech_shortfall(is_speech(voice.speech), VOICE_RATE) if observation.tracks else "no_face"
-    )
-    if reason:
-        return SyncResult(None, 0.0, reason, REASONS[reason][1], None, Evidence())
-    candidates = []
-    for face, track in enumerate(observation.tracks):
-        lips = model.encoders.lips(track, math.ceil(max(ends) * LIP_RATE), observation.threads)
-        pairing = Pairing(lips, voice)
-        curve = pairing.curve(lags)
-        if measures := measure(model.coupling, pairing, lags, curve):
-            ratio = model.in_step_ratio(measures, len(lags) * len(observation.tracks))
-            candidates.append((ratio, face, measures, curve))
-    if not candidates:
-        return SyncResult(None, 0.0, "face_hidden", REASONS["face_hidden"][1], None, Evidence())
-    ratio, face, measures, curve = max(candidates, key=lambda candidate: candidate[0])
-    better = replace(measures, correlation=measures.correlation + 1)
-    slope = model.in_step_ratio(better, 1) - model.in_step_ratio(measures, 1)
-    odds = np.exp(slope * (curve - curve.max()))
-    alone = odds[np.abs(lags - measures.lag) <= _SAME_PEAK_STEPS].sum() / odds.sum()
-    confidence = float(alone * (1 + math.tanh(ratio / 2)) / 2)
-    evidence = model.trace(measures, lags, curve)
-    # A peak on the edge may be the flank of one beyond it.
-    if ratio < model.clear_ratio or abs(measures.lag) == reach:
-        message = f"The lips do not match the voice at any offset up to {max_offset:g} s."
-        return SyncResult(None, confidence, "mismatch", message, None, evidence)
-    offset = peak_seconds(lags, curve, measures.lag + reach)
-    return SyncResult(
-        offset, confidence, "matched", f"The sound is {describe_offset(offset)}.", face, evidence
-    )
+    return offsets_in(model, survey_of(model, observation), max_offset)
+
+
+def checked_max_offset(max_offset: float) -> float:
+    if not isinstance(max_offset, Real) or not 0 < max_offset < math.inf:
+        raise InputError(f"max_offset must be a positive number of seconds; got {max_offset!r}")
+    return float(max_offset)
 
 
 def sync_offset(
@@ -72,13 +142,16 @@ def sync_offset(
     limits: Limits | None = None,
     threads: int | None = None,
     timeout: float | None = None,
+    progress: Progress = no_progress,
 ) -> SyncResult:
-    """Measure how long after the picture the sound comes, searching `max_offset` seconds each
-    way."""
-    if not isinstance(max_offset, Real) or not 0 < max_offset < math.inf:
-        raise InputError(f"max_offset must be a positive number of seconds; got {max_offset!r}")
-    loaded = load_learned_model(model, "measuring an offset")
+    """Measure how long after the picture the sound comes, over the whole recording.
+
+    max_offset: the seconds that are searched each way, at the start and at each step. A drift is
+        followed beyond them.
+    progress: called with a stage, the seconds done and the seconds in all.
+    """
+    reach, loaded = checked_max_offset(max_offset), load_learned_model(model, "measuring an offset")
     with deadline(timeout):
-        seen = observe(recording, audio, limits, threads, thorough=loaded.is_thorough)
-        result = synchronise(loaded, seen, max_offset)
-    return replace(result, message=with_damage(result.message, seen.damage), damage=seen.damage)
+        survey = read_survey(loaded, recording, audio, limits, threads, progress)
+        result = offsets_in(loaded, survey, reach)
+    return replace(result, message=with_damage(result.message, survey.damage), damage=survey.damage)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from clips import DEMO
 from people import EARLY, LATE, photo
-from servers import KEY, PHRASE, serving, streamed, stuck_ear, worker_ids
+from servers import KEY, PHRASE, fix_phrase, serving, streamed, stuck_ear, worker_ids
 
 import avbio
 
@@ -81,6 +81,7 @@ def test_a_bad_request_gets_its_cause_and_never_passes(client):
         (client.upload("login", name="nobody", recording=b"x"), 404, "nobody"),
         (client("POST", "/v1/attempts", json={"kind": "login"}), 422, "needs a name"),
         (client("POST", "/v1/attempts", json={"kind": "check", "uniq": 1}), 422, "uniq"),
+        (client("POST", "/v1/attempts", json={"kind": "check", "name": "a"}), 422, "no name"),
         (client("GET", "/v1/attempts/%00"), 404, "no such attempt"),
     ):
         body = answer.json()
@@ -138,3 +139,12 @@ def test_a_job_that_hangs_or_takes_all_memory_costs_one_request(tmp_path, monkey
         ]
     assert answers == ["timeout", "past_limit", "wrong_phrase"]
     assert not psutil.pid_exists(first)
+
+
+def test_the_servers_rate_holds_for_a_sign_up_too(tmp_path, monkeypatch):
+    fix_phrase(monkeypatch)
+    with serving(str(tmp_path / "p.db"), {"false_accept_rate": 1e-9}) as client:
+        assert client.upload("signup", name="ana", recording=streamed(EARLY)).status == 422
+        assert (
+            client.stream(client.open("signup", "ana"), streamed(EARLY))[-1]["outcome"] != "passed"
+        )

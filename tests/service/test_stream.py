@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
-from people import EARLY, LATE, video
+from people import EARLY, LATE, photo, video
 from servers import PHRASE, fix_phrase, send_all, serving, streamed, worker_ids
 from websockets.exceptions import InvalidStatus
 
@@ -35,8 +35,9 @@ def test_the_browser_is_never_told_of_a_spoof(client):
     assert made(client, "check", None, dub, phrase=False) == ("not_confirmed", "mismatch")
 
 
-def test_a_name_that_nobody_has_looks_like_any_other_up_to_its_lock(client):
-    client.server.service.gallery.enroll("ana", video(EARLY))
+@pytest.mark.parametrize("enrolment", [video(EARLY), photo(10)], ids=["video", "photo"])
+def test_a_name_that_nobody_has_looks_like_any_other_up_to_its_lock(client, enrolment):
+    client.server.service.gallery.enroll("ana", enrolment)
     tries = [b"junk", streamed((0, 0.5)), streamed(TOO_LITTLE), *[streamed(EARLY)] * 5]
     own, other = ([made(client, "login", n, each)[0] for each in tries] for n in ("ana", "bea"))
     assert own == other
@@ -84,8 +85,9 @@ def test_a_busy_server_does_not_spend_the_token(client):
     while worker.streams:
         time.sleep(0.02)
     with ExitStack() as stack:
-        for _ in range(STREAMS_A_WORKER):
-            stack.enter_context(client.socket(client.open("check")["token"])).recv()
+        tokens = [client.open("check")["token"] for _ in range(STREAMS_A_WORKER + 3)]
+        burst = [stack.enter_context(client.socket(token)) for token in tokens]
+        assert sum("ready" in each.recv() for each in burst) == STREAMS_A_WORKER
         assert client.stream(attempt, b"")[0]["outcome"] == "busy"
     while worker.streams:
         time.sleep(0.02)

@@ -23,7 +23,8 @@ def test_a_grid_search_and_the_bayesian_criterion_find_the_number_of_states():
 
 
 def test_one_streams_criteria_and_predictions_are_hmmlearns():
-    model = random_model(np.random.default_rng(1), (3,), (2,))
+    """With one Gaussian a state, since hmmlearn counts the weights of one state's mixture only."""
+    model = random_model(np.random.default_rng(1), (3,), (2,), components=1)
     (frames,), _ = model.sample(100, 0)
     peer = product_space_hmm(model)
     peer.n_features = 2

@@ -237,3 +237,11 @@ def test_a_gallery_judges_a_session_at_the_share_of_its_look():
     gallery, session = avbio.Gallery(), fed(*take(LATE))
     gallery.enroll("ana", video(EARLY))
     assert gallery.identify(session)[0].liveness.threshold == session.result.threshold
+
+
+def test_a_gallerys_own_session_hears_out_a_speaker_without_a_phrase():
+    session = avbio.Gallery().session()
+    list(steps(session, *take(LATE, tail=3)))
+    assert session.result is None
+    list(steps(session, *take((8.25, 8.25 + 1 / FPS), tail=2), start=7))
+    assert session.finish().span[1] > 7

@@ -196,7 +196,12 @@
       const [count, unit] = seconds <= 90 ? [seconds, "second"]
         : seconds <= 5400 ? [seconds / 60, "minute"] : [seconds / 3600, "hour"];
       const language = this.#texts.locked ? this.closest("[lang]")?.lang || undefined : "en";
-      return new Intl.RelativeTimeFormat(language).format(Math.ceil(count), unit);
+      const inLanguage = (tag) => new Intl.RelativeTimeFormat(tag).format(Math.ceil(count), unit);
+      try {
+        return inLanguage(language);
+      } catch { // the page's tag is malformed
+        return inLanguage(undefined);
+      }
     }
 
     #show(state, message, button, details = {}) {
@@ -317,7 +322,12 @@
           if (run.socket.readyState === WebSocket.OPEN) run.socket.send(ready);
         });
       };
-      run.recorder = new MediaRecorder(run.stream, { mimeType, videoBitsPerSecond: 1500000 });
+      run.recorder = new MediaRecorder(run.stream, {
+        mimeType,
+        videoBitsPerSecond: 1500000,
+        // An MP4's fragment ends only at a key frame.
+        videoKeyFrameIntervalDuration: mimeType === "video/mp4" ? 500 : undefined,
+      });
       run.recorder.ondataavailable = ({ data }) => {
         for (let at = 0; at < data.size; at += MESSAGE_BYTES) send(data.slice(at, at + MESSAGE_BYTES));
       };
