@@ -38,7 +38,6 @@ if TYPE_CHECKING:
     from avbio.liveness.model import LivenessModel
     from avbio.liveness.result import LivenessResult
     from avbio.media import Limits, Recording
-    from avbio.media.retiming import write_synced
     from avbio.papers.liveness import ClassicModel
     from avbio.papers.twins import PaperFace, PaperVoice, WeightedSum
     from avbio.phrases.digits import DigitRecogniser
@@ -47,7 +46,9 @@ if TYPE_CHECKING:
     from avbio.stats.fitted import FittedThresholds
     from avbio.streaming.session import LivenessSession
     from avbio.timeline.offset import sync_offset
+    from avbio.timeline.repair import write_synced
     from avbio.timeline.result import SyncResult
+    from avbio.timeline.speakers import speaker_turns
     from avbio.training.api import train_digits, train_expert, train_liveness
     from avbio.training.experts import calibrate_expert
     from avbio.weights.catalogue import download_models
@@ -104,6 +105,7 @@ __all__ = [
     "load_model",
     "metrics",
     "simd_level",
+    "speaker_turns",
     "sync_offset",
     "train_digits",
     "train_expert",
@@ -129,7 +131,6 @@ _HOMES = {
     "liveness.model": ["LivenessModel"],
     "liveness.result": ["LivenessResult"],
     "media": ["Limits", "Recording"],
-    "media.retiming": ["write_synced"],
     "stats": ["CoInertia", "CoupledHMM", "GaussianMixture", "IndependentHMM"],
     "stats.fitted": ["FittedThresholds"],
     "phrases.drawing": ["draw_phrase"],
@@ -137,6 +138,8 @@ _HOMES = {
     "identity.answers": ["PhraseResult", "check_phrase"],
     "streaming.session": ["LivenessSession"],
     "timeline.offset": ["sync_offset"],
+    "timeline.repair": ["write_synced"],
+    "timeline.speakers": ["speaker_turns"],
     "timeline.result": ["SyncResult"],
     "training.api": ["train_digits", "train_expert", "train_liveness"],
     "training.experts": ["calibrate_expert"],

@@ -13,7 +13,8 @@ from avbio.cli.printing import Exit, report_error
 
 # Each command's module is imported only when it is run.
 _COMMANDS = {
-    "liveness": ("demo", "check", "explain", "phrase", "check-phrase", "sync"),
+    "liveness": ("demo", "check", "explain", "phrase", "check-phrase"),
+    "timeline": ("sync", "speakers"),
     "identity": ("enroll", "challenge", "verify", "identify", "compare"),
     "upkeep": ("gallery", "audit", "models"),
     "serving": ("serve",),

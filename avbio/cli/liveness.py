@@ -15,7 +15,7 @@ from avbio.batches.items import batch_items
 from avbio.batches.journal import CSV_HEADER, journal, line_of, row_of
 from avbio.batches.result import Checked
 from avbio.cli import options
-from avbio.cli.printing import EXIT_OF, Exit, printable, progress_bars, report_error, worst
+from avbio.cli.printing import EXIT_OF, printable, progress_bars, report_error, worst
 from avbio.core.extras import require_extra
 from avbio.core.files import check_output
 from avbio.liveness.loading import ModelChoice
@@ -140,49 +140,6 @@ def explain(file: str, output: Path | None, overwrite: bool, **settings: Any) ->
     result.plot(output, title=printable(Path(file).name))
     print(f"{printable(file)}: {_summary(result)}\nWrote {printable(output)}")
     sys.exit(EXIT_OF[result.verdict])
-
-
-@click.command()
-@click.argument("file")
-@options.audio
-@click.option("--max-offset", default=2.0, help="Seconds to search each way.")
-@click.option(
-    "--output", "-o", type=options.PATH, help="Write the corrected sound (.wav, .flac) or video."
-)
-@options.overwrite
-@options.model
-@options.limits
-@options.timeout
-@options.as_json
-def sync(
-    file: str,
-    audio: str | None,
-    output: Path | None,
-    overwrite: bool,
-    as_json: bool,
-    **settings: Any,
-) -> None:
-    """Measure how far the sound is out of step, and optionally correct it.
-
-    Exit codes: 0 matched, 1 no match, 2 error, 3 no face or speech to measure.
-    """
-    from avbio.media.retiming import check_target
-
-    if output:
-        check_target(output)
-        check_output(output, overwrite)
-    result = avbio.sync_offset(file, audio=audio, **settings)
-    if as_json:
-        print(json.dumps({"file": file, **result.to_dict(details=False)}))
-    else:
-        figures = (
-            f"offset {result.offset:+.3f} s, confidence {result.confidence:.2f}. " if result else ""
-        )
-        print(f"{printable(file)}: {figures}{result.message}")
-    if result.offset is None:
-        sys.exit(Exit.REFUSED if result.reason == "mismatch" else Exit.UNDECIDED)
-    if output:
-        avbio.write_synced(file, output, result.offset, audio)
 
 
 @click.command()

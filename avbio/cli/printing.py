@@ -14,6 +14,7 @@ class Exit(IntEnum):
     REFUSED = 1
     ERROR = 2
     UNDECIDED = 3
+    OUT_OF_STEP = 4
     INTERRUPTED = 130
 
 

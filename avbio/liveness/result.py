@@ -149,7 +149,8 @@ class LivenessResult(PlainData):
         """One picture of the verdict and its grounds, saved to `path` if that is given. It needs
         the `plot` extra."""
         require_extra("plot", "matplotlib")
-        from avbio.reporting.explanation import explanation, save
+        from avbio.reporting.explanation import explanation
+        from avbio.reporting.figures import save
 
         if self.preview is None:
             raise InputError("this result keeps nothing of its recording to draw")

@@ -1,9 +1,10 @@
 """Open a path, bytes or a file object as a media container that can reach nothing else."""
 
+import copy
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO
 
 import av
@@ -35,7 +36,7 @@ class Window:
     """A file from its current position on, without its name: content alone decides the format."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file, self._start = file, file.tell()
+        self._file, self._start, self._position = file, file.tell(), 0
         self.failure: BaseException | None = None
         self.size = file.seek(0, os.SEEK_END) - self._start
         file.seek(self._start)
@@ -44,7 +45,10 @@ class Window:
         """PyAV prints an error that crosses FFmpeg, and loses a Ctrl-C. So it is kept for later."""
         try:
             check_deadline()
-            return b"" if self.failure else self._file.read(size)
+            self._file.seek(self._start + self._position)  # another window may have moved it
+            data = b"" if self.failure else self._file.read(size)
+            self._position += len(data)
+            return data
         except BaseException as error:
             self.failure = error
             return b""
@@ -64,13 +68,13 @@ class Window:
             raise self.failure
 
     def tell(self) -> int:
-        return self._file.tell() - self._start
+        return self._position
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         position = offset + (0, self.tell(), self.size)[whence]
         if not 0 <= position <= self.size:
             return -1  # damaged headers point anywhere, and FFmpeg expects a code for that
-        self._file.seek(self._start + position)
+        self._position = position
         return position
 
 
@@ -80,13 +84,13 @@ def describe(source: object) -> str:
 
 
 def _in_memory(pipe: BinaryIO) -> BinaryIO:
-    copy = io.BytesIO()
+    held = io.BytesIO()
     while piece := pipe.read(1 << 20):
         check_deadline()
-        if copy.write(piece) and copy.tell() > MAX_PIPED_BYTES:
+        if held.write(piece) and held.tell() > MAX_PIPED_BYTES:
             raise LimitError("a stream that cannot seek may hold 4 GB at the most; give a file")
-    copy.seek(0)
-    return copy
+    held.seek(0)
+    return held
 
 
 @contextmanager
@@ -154,6 +158,8 @@ def container_in(window: Window, name: str, limits: Limits) -> InputContainer:
 
 
 @contextmanager
-def open_container(source: FileSource) -> Iterator[InputContainer]:
-    with open_window(source) as window, container_in(window, describe(source), Limits()) as opened:
-        yield opened
+def open_twice(source: FileSource) -> Iterator[list[InputContainer]]:
+    """Two containers that read it each at its own pace."""
+    with open_window(source) as window, ExitStack() as stack:
+        stack.callback((other := copy.copy(window)).raise_failure, name := describe(source))
+        yield [stack.enter_context(container_in(each, name, Limits())) for each in (window, other)]

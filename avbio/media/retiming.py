@@ -1,30 +1,28 @@
-"""Write a recording again with its sound moved, without touching the picture."""
+"""Write a recording again with its sound moved. Everything else in it is copied."""
 
 import heapq
-import math
-from collections.abc import Iterator
-from contextlib import ExitStack
-from numbers import Real
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
-from av.container import InputContainer
+from av.container import InputContainer, OutputContainer
+from av.stream import Disposition
 
+from avbio.core.deadlines import check_deadline
 from avbio.core.errors import AvbioError, InputError, MediaError
 from avbio.core.files import StrPath, replacing
-from avbio.media.container import FileSource, describe, open_container
-from avbio.media.recording import Limits
-from avbio.media.resampling import JITTER_SECONDS
-from avbio.media.streams import Frames, main_audio, main_video, origin
-from avbio.media.timeline import Clock, Timeline
-from avbio.media.versions import PLAIN_RESAMPLER
+from avbio.media.container import FileSource, describe, open_twice
+from avbio.media.reencoding import encoded, sound_stream
+from avbio.media.streams import main_audio, main_video, origin, stated_seconds
+from avbio.media.warping import Stretch, Warped
 
 _SOUND_FORMATS = {".wav": "FLOAT", ".flac": "PCM_24"}
 _VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 _NO_EDIT_LIST = ("matroska", "webm")
-_SILENCE_BLOCK = 1 << 16
+
+Timed = Iterator[tuple[float, Any]]  # packets that are ready for the target, with their times
 
 
 def check_target(target: StrPath) -> None:
@@ -33,65 +31,50 @@ def check_target(target: StrPath) -> None:
         raise InputError(f"{target} must end in one of {', '.join(known)}")
 
 
-def write_synced(
-    source: FileSource, target: StrPath, offset: float, audio: FileSource | None = None
+def write_retimed(
+    source: FileSource,
+    target: StrPath,
+    stretches: Sequence[Stretch],
+    audio: FileSource | None,
+    on_time: Callable[[float, float], object],
 ) -> None:
-    """Write `source` with its sound, or `audio`, moved `offset` seconds earlier.
-
-    A .wav or .flac target gets the soundtrack alone, with its own rate and channels. A video
-    target gets the picture and sound streams copied, with new timestamps.
-    """
+    """`on_time` is given the seconds written, and those that the source states."""
     check_target(target)
-    if not isinstance(offset, Real) or not math.isfinite(offset):
-        raise InputError(f"offset must be a finite number of seconds; got {offset!r}")
     suffix, heard = Path(target).suffix.lower(), source if audio is None else audio
     with ExitStack() as stack:
         scratch = stack.enter_context(replacing(target))
-        sound = stack.enter_context(open_container(heard))
+        picture, sound = stack.enter_context(open_twice(heard))
         if (stream := main_audio(sound)) is None:
             raise MediaError(f"{describe(heard)} has no sound track")
         try:
             if suffix in _SOUND_FORMATS:
-                _write_sound(sound, stream, scratch, _SOUND_FORMATS[suffix], offset)
-                return
-            picture = sound if audio is None else stack.enter_context(open_container(source))
-            if (video := main_video(picture)) is None:
-                raise MediaError(f"{describe(source)} has no picture")
-            _copy_streams(picture, video, sound, stream, scratch, _VIDEO_FORMATS[suffix], offset)
+                times = _write_sound(Warped(sound, stream, stretches), scratch)
+            else:
+                picture = picture if audio is None else stack.enter_context(open_twice(source))[0]
+                if main_video(picture) is None:
+                    raise MediaError(f"{describe(source)} has no picture")
+                times = _write_video(picture, sound, stream, stretches, scratch)
+            for seconds in stack.enter_context(closing(times)):
+                check_deadline()
+                on_time(seconds, stated_seconds(picture))
         except AvbioError:
             raise
         except (av.FFmpegError, ValueError, RuntimeError) as error:
-            hint = "try .mkv or, if the file was joined from parts, .wav"
+            hint = "try the source's own format, .mkv or, if it was joined from parts, .wav"
             raise MediaError(f"{target} cannot hold these streams ({error}); {hint}") from None
 
 
-def _write_sound(
-    container: InputContainer, stream: av.AudioStream, path: Path, subtype: str, offset: float
-) -> None:
+def _write_sound(sound: Warped, path: Path) -> Generator[float, None, None]:
     import soundfile
 
-    rate = stream.codec_context.sample_rate
-    Limits().check_sample_rate(rate)
-    channels = len(stream.codec_context.layout.channels)
-    clock = Clock[av.AudioFrame](Timeline(origin(container)))
-    resampler = av.AudioResampler("flt", stream.codec_context.layout, rate, **PLAIN_RESAMPLER)
-    written = shift = 0
+    shape = sound.rate, len(sound.layout.channels), _SOUND_FORMATS[path.suffix.lower()]
     with (
         open(path, "wb") as file,
-        soundfile.SoundFile(file, "w", rate, channels, subtype, format=path.suffix[1:]) as out,
+        soundfile.SoundFile(file, "w", *shape, format=path.suffix[1:]) as out,
     ):
-        frames = (each for each in Frames(container, [stream]) if isinstance(each, av.AudioFrame))
-        for frame, seconds in clock.timed((f, f.time, f.samples / rate) for f in frames):
-            Limits().check_time(seconds)
-            shift, frame.pts = round((seconds - offset) * rate) - written, None
-            if written and abs(shift) < JITTER_SECONDS * rate:
-                shift = 0
-            for first in range(0, shift, _SILENCE_BLOCK):
-                out.write(np.zeros((min(shift - first, _SILENCE_BLOCK), channels), np.float32))
-            for part in resampler.resample(frame):
-                out.write(part.to_ndarray().reshape(-1, channels)[max(-shift, 0) :])
-                shift = min(shift + part.samples, 0)
-            written = out.frames
+        for block in sound:
+            out.write(block)
+            yield out.frames / sound.rate
 
 
 def _sample_entry(video: av.VideoStream) -> str | None:
@@ -103,48 +86,83 @@ def _sample_entry(video: av.VideoStream) -> str | None:
     return "hvc1" if codec.name == "hevc" else None
 
 
-def _copy_streams(
+def _is_kept(stream: Any, format_name: str) -> bool:
+    """Tracks of data hold a camera's notes, or chapters and a time code that are written anew."""
+    return stream.type != "data" and (stream.type != "attachment" or format_name == "matroska")
+
+
+def _described(copy: Any, stream: Any) -> Any:
+    copy.metadata.update({k: v for k, v in stream.metadata.items() if k.upper() != "DURATION"})
+    copy.disposition = stream.disposition
+    return copy
+
+
+def _copy_of(out: OutputContainer, stream: Any) -> Any:
+    copy = out.add_stream_from_template(stream, opaque=True)
+    is_tagged = stream.type == "video" and out.format.name not in _NO_EDIT_LIST
+    if is_tagged and (tag := _sample_entry(stream)):
+        copy.codec_context.codec_tag = tag
+    return _described(copy, stream)
+
+
+def _copied(
+    container: InputContainer, copies: dict[int, Any], zero: float, is_moved: bool = False
+) -> Timed:
+    """`copies` are by the index of their source, and `zero` is the time that becomes zero."""
+    packet: Any
+    for packet in container.demux([container.streams[index] for index in copies]):
+        copy, kind = copies[packet.stream.index], packet.stream.type
+        if packet.size and packet.stream.disposition & Disposition.attached_pic:
+            packet.stream = copy
+            yield 0, packet
+            continue
+        stamps = [stamp for stamp in (packet.pts, packet.dts) if stamp is not None]
+        if not stamps or packet.time_base is None:
+            continue
+        ticks = round(zero / packet.time_base)
+        packet.pts = stamps[0] - ticks
+        packet.dts = None if packet.dts is None else packet.dts - ticks
+        if kind == "video" and packet.is_discard and copy.container.format.name in _NO_EDIT_LIST:
+            raise MediaError("the video was trimmed, and only .mp4 or .mov can keep that hidden")
+        # Sound from before the picture's start would make some containers shift both.
+        if packet.pts >= 0 or not is_moved:
+            packet.stream = copy
+            yield float((stamps[-1] - ticks) * packet.time_base), packet
+
+
+def _copy_chapters(picture: InputContainer, out: OutputContainer) -> None:
+    chapters: Any = picture.chapters()
+    for each in chapters:
+        ticks = round(origin(picture) / each["time_base"])
+        each.update(start=max(each["start"] - ticks, 0), end=max(each["end"] - ticks, 0))
+    out.set_chapters(chapters)
+
+
+def _write_video(
     picture: InputContainer,
-    video: av.VideoStream,
     sound: InputContainer,
     audio: av.AudioStream,
+    stretches: Sequence[Stretch],
     path: Path,
-    format_name: str,
-    offset: float,
-) -> None:
-    origins = {"video": origin(picture), "audio": origin(sound) + offset}
-
-    def packets(
-        container: InputContainer, *streams: av.stream.Stream
-    ) -> Iterator[tuple[float, Any]]:
-        packet: Any
-        for packet in container.demux(*streams):
-            stamps = [stamp for stamp in (packet.pts, packet.dts) if stamp is not None]
-            if not stamps or packet.time_base is None:
-                continue
-            ticks = round(origins[packet.stream.type] / packet.time_base)
-            packet.pts = stamps[0] - ticks
-            packet.dts = None if packet.dts is None else packet.dts - ticks
-            if packet.stream.type == "video" and packet.is_discard and format_name in _NO_EDIT_LIST:
-                raise MediaError(
-                    "the video was trimmed, and only .mp4 or .mov can keep that hidden"
-                )
-            # Sound from before the picture's start would make some containers shift both.
-            if packet.stream.type == "video" or packet.pts >= 0:
-                yield float((stamps[-1] - ticks) * packet.time_base), packet
-
-    parts = (
-        [packets(picture, video, audio)]
-        if picture is sound
-        else [packets(picture, video), packets(sound, audio)]
-    )
+) -> Generator[float, None, None]:
+    """The moved sound takes the place of the picture's main one."""
+    format_name, replaced = _VIDEO_FORMATS[path.suffix.lower()], main_audio(picture)
+    kept = [each for each in picture.streams if _is_kept(each, format_name)]
     with open(path, "wb") as file, av.open(file, "w", format_name) as out:
-        copies: dict[str, Any] = {
-            "video": out.add_stream_from_template(video, opaque=True),
-            "audio": out.add_stream_from_template(audio, opaque=True),
-        }
-        if format_name not in _NO_EDIT_LIST and (tag := _sample_entry(video)):
-            copies["video"].codec_context.codec_tag = tag
-        for _, packet in heapq.merge(*parts, key=lambda timed: timed[0]):
-            packet.stream = copies[packet.stream.type]
+        copies = {}
+        for stream in kept if replaced else [*kept, None]:
+            if stream is not None and stream is not replaced:
+                copies[stream.index] = _copy_of(out, stream)
+            elif len(stretches) == 1 and stretches[0].rate == 1:
+                zero = origin(sound) + stretches[0].offset
+                moved = _copied(sound, {audio.index: _copy_of(out, audio)}, zero, is_moved=True)
+            else:
+                warped = Warped(sound, audio, stretches)
+                packets = encoded(_described(sound_stream(out, audio, warped), audio), warped)
+                moved = ((float(each.dts * each.time_base), each) for each in packets)
+        out.metadata.update(picture.metadata)
+        _copy_chapters(picture, out)
+        others = _copied(picture, copies, origin(picture))
+        for seconds, packet in heapq.merge(others, moved, key=lambda timed: timed[0]):
             out.mux(packet)
+            yield seconds

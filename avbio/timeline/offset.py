@@ -6,6 +6,7 @@ from numbers import Real
 
 import numpy as np
 
+from avbio._native import fastest
 from avbio.capture.observation import Observation
 from avbio.capture.speech import speech_shortfall
 from avbio.core.arrays import Flags, Floats, Integers, moving_average, runs_of
@@ -21,16 +22,17 @@ from avbio.media import Limits, Source
 from avbio.media.damage import with_damage
 from avbio.timeline.constant import best_constant
 from avbio.timeline.lines import fewest_lines
-from avbio.timeline.path import measured_points
+from avbio.timeline.path import Points, measured_points
 from avbio.timeline.pieces import Piece, frame_lags, placed
 from avbio.timeline.result import SyncResult
 from avbio.timeline.survey import USUAL_MATCH, Survey
 from avbio.timeline.surveying import read_survey, survey_of
 
 _CURVE_STEPS = 40 * VOICE_RATE  # each way from where the path lies
-_MATCH_FRAMES = 4 * LIP_RATE + 1
-# Less talk than this without a match may be a mumble, a cutaway or a hand.
-_LEAST_UNMATCHED_SECONDS = 8
+_LOSS_COST = 5.0  # as a log-likelihood ratio: of the match ending, and of it coming back
+# Less talk than this without a match may be a mumble, a cutaway or a hand. In a short
+# recording it is that share of the talk.
+_UNMATCHED_SECONDS, _LEAST_UNMATCHED_SECONDS, _UNMATCHED_SHARE = 8, 2.5, 0.3
 _MOST_DESCRIBED_PIECES = 4
 
 
@@ -54,9 +56,13 @@ def _along(survey: Survey, lags: Integers) -> tuple[Evidence, Floats, Flags]:
 def _unmatched(ratios: Floats, talking: Flags) -> tuple[tuple[tuple[float, float], ...], float]:
     """Their spans, and the share of the talk that lies in them."""
     spans, count = [], 0
-    for first, end in runs_of(moving_average(ratios, _MATCH_FRAMES) <= USUAL_MATCH**2 / 8):
+    seconds = _UNMATCHED_SHARE * talking.sum() / LIP_RATE
+    least = np.clip(seconds, _LEAST_UNMATCHED_SECONDS, _UNMATCHED_SECONDS) * LIP_RATE
+    scores, path = np.column_stack([ratios, 0 * ratios]), np.empty(len(ratios), np.intp)
+    fastest().sliding_viterbi(scores, np.zeros_like(path), _LOSS_COST, _LOSS_COST, path)
+    for first, end in runs_of(path == 1):
         frames = first + np.flatnonzero(talking[first:end])
-        if len(frames) >= _LEAST_UNMATCHED_SECONDS * LIP_RATE:
+        if len(frames) >= least:
             spans.append((int(frames[0]) / LIP_RATE, int(frames[-1] + 1) / LIP_RATE))
             count += len(frames)
     return tuple(spans), count / max(int(talking.sum()), 1)
@@ -72,13 +78,20 @@ def _changing(pieces: tuple[Piece, ...]) -> str:
     return f"The offset changes. {described}{f' {more} more follow.' if more > 0 else ''}"
 
 
+def _reach(survey: Survey, max_offset: float) -> int:
+    return math.ceil(min(max_offset, survey.seconds) * VOICE_RATE) + 1
+
+
+def pieces_in(survey: Survey, max_offset: float) -> tuple[tuple[Piece, ...], Points]:
+    points = measured_points(survey, _reach(survey, max_offset))
+    return placed(survey, points, fewest_lines(points)), points
+
+
 def offsets_in(model: LearnedModel, survey: Survey, max_offset: float) -> SyncResult:
     shortfall = speech_shortfall(survey.speaking, VOICE_RATE) if survey.sightings else "no_face"
     if shortfall:
         return _failed(shortfall)
-    reach = math.ceil(min(max_offset, survey.seconds) * VOICE_RATE) + 1
-    points = measured_points(survey, reach)
-    pieces = placed(survey, points, fewest_lines(points))
+    (pieces, points), reach = pieces_in(survey, max_offset), _reach(survey, max_offset)
     centre = int(np.clip(pieces[0].offset * VOICE_RATE, -reach, reach)) if pieces else 0
     lags = np.arange(max(-reach, centre - _CURVE_STEPS), min(reach, centre + _CURVE_STEPS) + 1)
     constant = best_constant(model, survey, lags)
@@ -87,7 +100,7 @@ def offsets_in(model: LearnedModel, survey: Survey, max_offset: float) -> SyncRe
     elif constant is None:
         return _failed("face_hidden")
     elif constant.is_clear:
-        pieces = (Piece(0, survey.seconds, offset := constant.offset),)
+        pieces = (Piece(0, survey.picture_seconds, offset := constant.offset),)
         message = f"The sound is {describe_offset(offset)}."
         result = SyncResult(
             offset,
@@ -100,7 +113,7 @@ def offsets_in(model: LearnedModel, survey: Survey, max_offset: float) -> SyncRe
             pieces,
         )
     else:
-        pieces = (Piece(0, survey.seconds, constant.offset),)
+        pieces = (Piece(0, survey.picture_seconds, constant.offset),)
         message = f"The lips do not match the voice at any offset up to {max_offset:g} s."
         result = SyncResult(None, constant.confidence, "mismatch", message, None, Evidence())
     evidence, ratios, talking = _along(survey, frame_lags(pieces, survey.frames))

@@ -11,7 +11,7 @@ from avbio.core.arrays import Floats, Integers
 from avbio.core.deadlines import check_deadline
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
 from avbio.liveness.synchrony import STEPS_PER_FRAME, peak_seconds
-from avbio.timeline.survey import Survey
+from avbio.timeline.survey import Survey, best_run
 
 _CELL_FRAMES, _CHUNK_FRAMES = 10, 8 * LIP_RATE
 _NEAR_STEPS = 2 * VOICE_RATE
@@ -22,7 +22,10 @@ _DRIFTS, _FAR_DRIFTS = np.arange(-9, 10) / 100, (0, -0.04, 0.04)
 # tried, and a jump must outweigh its hundreds of lags and its being rare.
 _ANCHOR_RATIO, _CHANGE_COST = 12, 3
 _SLIP_COST, _JUMP_COST = 3.0, 14.0
-_STRETCH_RATIO, _POINT_RATIO = 16, 3
+# Chance gives the best path through a dub of 15 s the first of these about once in 5,000, and the
+# second once in 100. Each is raised for a longer recording, which has more chances.
+_SURE_RATIO, _FURTHER_RATIO, _RISE_BY_LENGTH = 34, 24, 3
+_POINT_RATIO = 3
 _POINT_CELLS, _PEAK_STEPS = 5, 3
 
 
@@ -105,6 +108,15 @@ def _points(table: Floats, path: Integers, lags: Floats, first: int) -> list[tup
     return found
 
 
+def _believed(gains: Floats, spans: list[tuple[int, int]], seconds: float) -> list[tuple[int, int]]:
+    """Of the stretches between jumps. Once the lips are known to be the voice's, less will do."""
+    ratios = np.array([best_run(gains[first:end]) for first, end in spans])
+    ratios -= _RISE_BY_LENGTH * np.log(max(seconds / 15, 1))
+    is_further = ratios >= _FURTHER_RATIO
+    is_sure = ratios.max() >= _SURE_RATIO or is_further.sum() > 1
+    return [span for span, flag in zip(spans, is_further, strict=True) if flag and is_sure]
+
+
 def measured_points(survey: Survey, reach: int) -> Points:
     found: list[tuple[float, ...]] = []
     if anchors := _anchors(survey, reach):
@@ -119,8 +131,8 @@ def measured_points(survey: Survey, reach: int) -> Points:
         shifts, path = np.diff(bases, prepend=bases[0]), np.empty(len(table), np.intp)
         fastest().sliding_viterbi(table, shifts, _SLIP_COST, _JUMP_COST, path)
         moves, lags = np.abs(np.diff(path + bases)), lowest.reshape(-1, _CELL_FRAMES).mean(1) + path
-        for first, end in pairwise([0, *(np.flatnonzero(moves > 1) + 1).tolist(), len(path)]):
-            own = _points(table[first:end], path[first:end], lags[first:end], first)
-            ratio = sum(each[2] for each in own) - _SLIP_COST * moves[first : end - 1].sum() / 2
-            found += own if ratio >= _STRETCH_RATIO else []
+        gains = table[np.arange(len(path)), path] - _SLIP_COST * np.r_[False, moves == 1]
+        edges = [0, *(np.flatnonzero(moves > 1) + 1).tolist(), len(path)]
+        for first, end in _believed(gains, list(pairwise(edges)), survey.seconds):
+            found += _points(table[first:end], path[first:end], lags[first:end], first)
     return Points(*np.reshape(found, (-1, 3)).T)

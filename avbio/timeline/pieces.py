@@ -86,5 +86,7 @@ def placed(survey: Survey, points: Points, lines: Sequence[Line]) -> tuple[Piece
         edges.append(_step_time(survey, earliest, max(latest, earliest), before, after))
     return tuple(
         Piece(start, end, float(line.at(start)), line.slope, line.cause)
-        for line, (start, end) in zip(lines, pairwise([*edges, survey.seconds]), strict=False)
+        for line, (start, end) in zip(
+            lines, pairwise([*edges, survey.picture_seconds]), strict=False
+        )
     )

@@ -45,7 +45,7 @@ class SyncResult(PlainData):
         """The offset over time against the standards' tolerances, saved to `path` if that is
         given. It needs the `plot` extra."""
         require_extra("plot", "matplotlib")
-        from avbio.reporting.explanation import save
+        from avbio.reporting.figures import save
         from avbio.reporting.timelines import offset_chart
 
         lines = [(p.start, p.end, p.offset, p.end_offset) for p in self.pieces]

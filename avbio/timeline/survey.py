@@ -24,12 +24,19 @@ PADDING = 64  # steps of nothing at each end of the voice: the kernel's widest b
 _NOBODY_IN_VIEW = 0.15  # the share of speech that is taken to be no visible face's
 
 
+def best_run(ratios: Floats) -> float:
+    """The largest sum of consecutive ones."""
+    sums = np.r_[0, ratios.cumsum()]
+    return float((sums - np.minimum.accumulate(sums)).max())
+
+
 @dataclass(frozen=True, eq=False)
 class Appearance:
     """An unbroken part of a sighting."""
 
     first: int
     looks: object  # whatever tells its face from another's
+    is_continued: bool  # it was being followed before `first`
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +80,7 @@ class Survey:
     speech: Floats  # probability
     loudness: Floats
     seconds: float
+    picture_seconds: float
     damage: str | None = None
 
     @property
@@ -91,8 +99,6 @@ class Survey:
     @cached_property
     def _weights(self) -> dict[Sighting, Floats]:
         """They turn a frame's products with the voice into a log-likelihood ratio."""
-        if not self.sightings:
-            return {}
         heard = self.voice[-1, PADDING:-PADDING:STEPS_PER_FRAME]
         busiest = max(int(moving_average(heard, SCENE_FRAMES | 1).argmax()) - SCENE_FRAMES // 2, 0)
         busiest = busiest if len(heard) > 2 * SCENE_FRAMES else 0

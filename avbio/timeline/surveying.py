@@ -14,13 +14,13 @@ from avbio.capture.observation import Observation
 from avbio.capture.speech import music_in
 from avbio.core.arrays import Floats, interpolate_rows, moving_average
 from avbio.core.parallel.threads import thread_count
-from avbio.core.progress import Progress
+from avbio.core.progress import Progress, by_seconds
 from avbio.faces import FaceTrack, Tracker
 from avbio.faces.tracks import Portrait
 from avbio.features.activity import is_speech
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE, relative_mel_power
 from avbio.liveness.learned import LearnedModel
-from avbio.liveness.synchrony import STEPS_PER_FRAME, TREND_SECONDS, around_speech, directions
+from avbio.liveness.synchrony import TREND_SECONDS, around_speech, directions
 from avbio.media import SAMPLE_RATE, Limits, Part, Picture, Reader, Source
 from avbio.media.soundtrack import Soundtrack
 from avbio.timeline.survey import PADDING, SCENE_FRAMES, Appearance, Sighting, Survey
@@ -72,7 +72,8 @@ class _Embedder:
         edges, found = [first, *np.unique(breaks[(breaks > first) & (breaks < end)]), end], []
         for low, high in pairwise(edges):
             own = [p for p in track.portraits if low - 1 < p.seconds * LIP_RATE <= high - 1]
-            found.append(Appearance(origin * LIP_RATE + int(low), self._recognise(own)))
+            goes_on = low not in breaks and track.times[0] * LIP_RATE < low - 1
+            found.append(Appearance(origin * LIP_RATE + int(low), self._recognise(own), goes_on))
         return found
 
     def hear(self, samples: Floats, origin: int, start: int, end: float) -> None:
@@ -87,25 +88,30 @@ class _Embedder:
         parts = own[:, steps].copy(), speech[steps].copy(), voice.loudness[steps]
         self._voices.append((start * VOICE_RATE, *parts))
 
-    def survey(self, seconds: float) -> Survey:
-        count = STEPS_PER_FRAME * (math.ceil(seconds * LIP_RATE) + 2)
-        size = len(self._voices[0][1]) if self._voices else 1
+    def survey(self, seen: float, heard: float) -> Survey:
+        """Of a picture and a sound that last so many seconds."""
+        seconds = max(seen, heard)
+        ends = (first + own.shape[1] for first, own, *_ in self._voices)
+        count = max([math.ceil(seconds * VOICE_RATE), 1, *ends])
+        sizes = [len(own) for _, own, *_ in self._voices[:1]]
+        size = max([1, *sizes, *(each.directions.shape[1] for each in self._sightings[:1])])
         voice = np.zeros((size, count + 2 * PADDING), np.float32)
         speech, loudness = np.zeros((2, count), np.float32)
         while self._voices:
             first, own, *levels = self._voices.pop()
             voice[:, PADDING + first :][:, : own.shape[1]] = own
             speech[first:][: own.shape[1]], loudness[first:][: own.shape[1]] = levels
-        return Survey(self._sightings, voice, speech, loudness, seconds)
+        return Survey(self._sightings, voice, speech, loudness, seconds, seen)
 
 
 def survey_of(model: LearnedModel, seen: Observation) -> Survey:
     """As one scene."""
     embedder = _Embedder(model, None)
-    seconds = max([seen.sound.seconds, *(float(track.times[-1]) for track in seen.tracks)])
     embedder.see(seen.tracks, 0, 0, math.inf, seen.threads)
-    embedder.hear(seen.sound.samples, 0, 0, seconds + 1)
-    return embedder.survey(seconds)
+    embedder.hear(seen.sound.samples, 0, 0, seen.sound.seconds + 1)
+    return embedder.survey(
+        max((float(t.times[-1]) for t in seen.tracks), default=0), seen.sound.seconds
+    )
 
 
 class _Surveyor:
@@ -159,7 +165,7 @@ class _Surveyor:
         self._embedder.see(*self._tracks(math.inf), threads)
         while self._pending:
             self._pending.popleft().result()
-        return self._embedder.survey(max(self.seen, self._heard))
+        return self._embedder.survey(self.seen + 1 / LIP_RATE, self._heard)
 
 
 def read_survey(
@@ -171,16 +177,16 @@ def read_survey(
     progress: Progress,
     recognise: Recognise | None = None,
 ) -> Survey:
-    with Reader(source, audio, limits, threads) as reader, ThreadPoolExecutor(1) as pool:
+    with (
+        by_seconds(progress, "Reading") as on_time,
+        Reader(source, audio, limits, threads) as reader,
+        ThreadPoolExecutor(1) as pool,
+    ):
         tracker = Tracker(limits, thorough=model.is_thorough, glimpses=False)
         # One thread decodes and one follows the faces, so this needs room for a third.
         has_room = thread_count(threads) > (1 if threads is None else 2)
         surveyor = _Surveyor(_Embedder(model, recognise), tracker, pool if has_room else None)
-        shown, total = -1, math.ceil(reader.stated_seconds)
         for part in reader.parts():
             surveyor.add(part)
-            if (done := int(surveyor.seen)) > shown:
-                progress("Reading, in seconds", shown := done, max(total, done + 1))
-        survey = surveyor.finish(threads)
-    progress("Reading, in seconds", done := max(total, shown + 1), done)
-    return replace(survey, damage=reader.damage)
+            on_time(surveyor.seen, reader.stated_seconds)
+        return replace(surveyor.finish(threads), damage=reader.damage)
