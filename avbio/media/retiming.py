@@ -93,7 +93,7 @@ def _is_kept(stream: Any, format_name: str) -> bool:
 
 def _described(copy: Any, stream: Any) -> Any:
     copy.metadata.update({k: v for k, v in stream.metadata.items() if k.upper() != "DURATION"})
-    copy.disposition = stream.disposition
+    copy.disposition = stream.disposition.value
     return copy
 
 
