@@ -33,9 +33,15 @@ cdef class Chain:
     cdef const real* members  # (rows, size): 1 where the joint state holds that row's state
     cdef const real* memberships  # (size, rows in whole vectors): the transpose
     cdef const real* padding  # (size,): 1 where there is no state
+    cdef const real* extremes  # (2, size): each state's least and greatest log transition
+    cdef const index[:, ::1] rows_of  # (size, streams): the rows that each state is made of
+    cdef index head_streams, head_rows
     cdef list arrays
 
-    def __init__(self, index heads, index tails, index rows, plain, logs, members, memberships, padding):
+    def __init__(
+        self, index heads, index tails, index rows, plain, logs, members, memberships, padding,
+        extremes, rows_of, index head_streams,
+    ):
         cdef index width = whole_vectors(tails), size = heads * width
         self.layout = Layout(heads, tails, width, size, size - width + tails, rows)
         self.arrays = []
@@ -44,6 +50,12 @@ cdef class Chain:
         self.members = self.hold(members, rows * size)
         self.memberships = self.hold(memberships, size * whole_vectors(rows))
         self.padding = self.hold(padding, size)
+        self.extremes = self.hold(extremes, 2 * size)
+        self.rows_of = rows_of
+        require(self.rows_of.shape[0] == size and 0 <= head_streams < self.rows_of.shape[1])
+        require(0 <= rows_of.min() and rows_of.max() < rows)
+        self.head_streams = head_streams
+        self.head_rows = self.rows_of[0, head_streams]
 
     cdef const real* hold(self, array, index count) except NULL:
         cdef const real[::1] values = array.reshape(-1)
@@ -100,18 +112,26 @@ cdef inline specialised joint_emissions(
     Chain chain, Segment segment, index t, real* out
 ) noexcept nogil:
     """Each joint state's log-likelihood of frame t: the sum of its streams' rows."""
-    cdef index k, j = 0, other, size = chain.layout.size
+    cdef index k, h, v, j = 0, other, size = chain.layout.size, width = chain.layout.width
     cdef vec first, second, value
-    while j < size:
-        other = min(j + LANES, size - LANES)  # two vectors share each load of the table
+    cdef real head
+    while j < width:
+        other = min(j + LANES, width - LANES)  # two vectors share each load of the table
         first = second = v_splat(0)
-        for k in range(chain.layout.rows):
+        for k in range(chain.head_rows, chain.layout.rows):
             value = v_splat(segment.rows[k][t])
             first = first + value * v_load(chain.members + k * size + j)
             second = second + value * v_load(chain.members + k * size + other)
         v_store(out + j, first)
         v_store(out + other, second)
         j += 2 * LANES
+    if chain.head_streams:
+        for h in range(chain.layout.heads - 1, -1, -1):  # the first holds the tail's until the end
+            head = 0
+            for k in range(chain.head_streams):
+                head += segment.rows[chain.rows_of[h * width, k]][t]
+            for v in range(width // LANES):
+                v_store(out + h * width + v * LANES, v_load(out + v * LANES) + v_splat(head))
 
 
 cdef inline specialised advance(

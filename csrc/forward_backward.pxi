@@ -14,40 +14,37 @@ cdef enum:
 cdef bint scaled_forward(
     Chain chain, Segment segment, real* alphas, index alpha_step, real* scales, real* scratch
 ) noexcept nogil:
-    """Filtered probabilities into `alphas` (every frame, or the last if the step is 0), and each
+    """Filtered probabilities into `alphas` (unless the step is 0), and each
     frame's likelihood given the earlier ones into `scales`."""
     cdef Layout layout = chain.layout
     cdef real* predicted = scratch
     cdef real* emitted = predicted + layout.size
-    cdef real* weighted = emitted + layout.size
-    cdef real* alpha = alphas
-    cdef vec total, lowest, value
-    cdef real scale = 1
+    cdef real* joint = emitted + layout.size
+    cdef real* weighted = joint + layout.size
+    cdef vec total, value, lowest = v_splat(1), inverse = v_splat(1)
+    cdef real scale
     cdef index t, v, vectors = layout.size // LANES
     memcpy(predicted, chain.plain.initial, layout.size * sizeof(real))
     for t in range(segment.frames):
         joint_emissions(chain, segment, t, emitted)
-        if t:
-            advance(False, layout, chain.plain, alpha, weighted, predicted)
-            alpha += alpha_step
+        if t:  # from before the last frame was rescaled, so as not to wait for its sum
+            advance(False, layout, chain.plain, joint, weighted, predicted)
         total = v_splat(0)
-        lowest = v_splat(1)
         for v in range(vectors):
             value = v_load(predicted + v * LANES)
-            lowest = v_min(lowest, value + v_load(chain.padding + v * LANES))
-            value = value * v_exp(v_load(emitted + v * LANES))
+            if t:
+                lowest = v_min(lowest, value + v_load(chain.padding + v * LANES))
+            value = value * (v_exp(v_load(emitted + v * LANES)) * inverse)
             total = total + value
-            v_store(alpha + v * LANES, value)
-        if t and v_smallest(lowest) * scale < SAFE_PRODUCT:
-            return False
-        scale = v_sum(total)
+            v_store(joint + v * LANES, value)
+        scales[t] = scale = v_sum(total)
         if scale < SAFE_PRODUCT:
             return False
-        scales[t] = scale
-        value = v_splat(1 / scale)
-        for v in range(vectors):
-            v_store(alpha + v * LANES, v_load(alpha + v * LANES) * value)
-    return True
+        inverse = v_splat(1 / scale)
+        if alpha_step:
+            for v in range(vectors):
+                v_store(alphas + t * alpha_step + v * LANES, v_load(joint + v * LANES) * inverse)
+    return v_smallest(lowest) >= SAFE_PRODUCT
 
 
 cdef void add_pairs(
@@ -150,10 +147,12 @@ def forward_backward(
     require(segments.table.shape[0] == layout.rows and frame_scores.shape[0] == segments.total)
     require(posteriors is None or (posteriors.shape[0] == segments.total and posteriors.shape[1] == columns))
     require(counts is None or (step and counts.shape[0] == layout.size == counts.shape[1]))
+    if not step and fills_the_lanes(chain, segments):
+        return forward_across_lanes(chain, segments, frame_scores)
     cdef double* sums = NULL if counts is None else &counts[0, 0]
     cdef Scratch alphas = Scratch(layout.size + step * segments.longest, False)
     cdef Scratch scales = Scratch(whole_vectors(segments.longest))
-    cdef Scratch scratch = Scratch((layout.heads + 2) * layout.size + (2 * PAIRS + 8) * step)
+    cdef Scratch scratch = Scratch((layout.heads + 3) * layout.size + (2 * PAIRS + 8) * step)
     cdef Segment segment
     cdef bint resolved = True
     cdef unsigned mode

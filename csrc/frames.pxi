@@ -28,25 +28,65 @@ cdef Frames frames_of(array, index dimensions) except *:
     return frames
 
 
-cdef inline double value_at(Frames frames, index t, index d) noexcept nogil:
-    cdef const char* value = frames.data + t * frames.frame_step + d * frames.value_step
-    return (<const double*>value)[0] if frames.is_double else (<const float*>value)[0]
+cdef inline specialised read_values(
+    const char* start, index step, bint is_double, index count, const double* less, index less_step,
+    double* out,
+) noexcept nogil:
+    """`count` values that lie `step` bytes apart, each less another. Those that lie side by side
+    have loops of their own, which become vector code."""
+    cdef index i
+    if is_double and step == 8:
+        for i in range(count):
+            out[i] = (<const double*>start)[i] - less[i * less_step]
+    elif is_double:
+        for i in range(count):
+            out[i] = (<const double*>(start + i * step))[0] - less[i * less_step]
+    elif step == 4:
+        for i in range(count):
+            out[i] = (<const float*>start)[i] - less[i * less_step]
+    else:
+        for i in range(count):
+            out[i] = (<const float*>(start + i * step))[0] - less[i * less_step]
+
+
+cdef inline specialised read_frame(
+    Frames frames, index t, index count, const double* less, double* out
+) noexcept nogil:
+    read_values(
+        frames.data + t * frames.frame_step, frames.value_step, frames.is_double, count, less, 1, out
+    )
+
+
+cdef inline specialised read_column(
+    Frames frames, index first, index d, index count, double less, double* out
+) noexcept nogil:
+    cdef const char* start = frames.data + first * frames.frame_step + d * frames.value_step
+    read_values(start, frames.frame_step, frames.is_double, count, &less, 0, out)
 
 
 def add_moments(array, const double[::1] origin, double[:, ::1] sums):
     """Add the frames less `origin` to the first row of `sums`, and their squares to the second."""
-    cdef index count = origin.shape[0], t, d
+    cdef index count = origin.shape[0], first = 0, size, t, d, i
     cdef Frames frames = frames_of(array, count)
     require(sums.shape[0] == 2 and sums.shape[1] == count)
-    cdef const double* start = &origin[0]
-    cdef double* totals = &sums[0, 0]
-    cdef double value
+    cdef double[GIVEN_FRAMES] column
+    cdef double[8] totals, squares
     with nogil:
-        for t in range(frames.count):
+        while first < frames.count:
+            size = min(<index>GIVEN_FRAMES, frames.count - first)
+            memset(column, 0, sizeof(column))
             for d in range(count):
-                value = value_at(frames, t, d) - start[d]
-                totals[d] += value
-                totals[count + d] += value * value
+                read_column(frames, first, d, size, origin[d], column)
+                for i in range(8):
+                    totals[i] = squares[i] = 0
+                for t in range(GIVEN_FRAMES // 8):
+                    for i in range(8):
+                        totals[i] += column[8 * t + i]
+                        squares[i] += column[8 * t + i] * column[8 * t + i]
+                for i in range(8):
+                    sums[0, d] += totals[i]
+                    sums[1, d] += squares[i]
+            first += size
 
 
 def load_emissions(array, real[:, :] table, double[::1] peaks):
@@ -56,9 +96,9 @@ def load_emissions(array, real[:, :] table, double[::1] peaks):
     cdef real* row
     cdef Frames frames = frames_of(array, count)
     require(table.shape[1] == frames.count == peaks.shape[0] and table.strides[1] == sizeof(real))
-    cdef Scratch scratch = Scratch(2 * GIVEN_FRAMES)
+    cdef Scratch scratch = Scratch(2 * GIVEN_FRAMES * (count + 1), False)
     cdef double* bests = <double*>scratch.data
-    cdef double value
+    cdef double* values
     cdef real floor = -1e300 if IS_DOUBLE else -1e30, difference
     cdef int unsound = 0
     with nogil:
@@ -67,13 +107,15 @@ def load_emissions(array, real[:, :] table, double[::1] peaks):
             for t in range(size):
                 bests[t] = -INFINITY
             for s in range(count):
+                values = bests + (s + 1) * GIVEN_FRAMES
+                read_column(frames, first, s, size, 0, values)
                 for t in range(size):
-                    value = value_at(frames, first + t, s)
-                    bests[t] = bests[t] if bests[t] > value else value
+                    bests[t] = bests[t] if bests[t] > values[t] else values[t]
             for s in range(count):
                 row = &table[s, first]
+                values = bests + (s + 1) * GIVEN_FRAMES
                 for t in range(size):
-                    difference = <real>(value_at(frames, first + t, s) - bests[t])
+                    difference = <real>(values[t] - bests[t])
                     unsound |= not difference <= 0
                     row[t] = difference if difference > floor else floor
             for t in range(size):

@@ -20,7 +20,9 @@ cdef extern from "simd.h" nogil:
     vec v_splat(real)
     vec v_if_equal(vec, vec, vec, vec)
     unsigned v_equal_lanes(vec, vec)
+    unsigned v_greater_lanes(vec, vec)
     int lowest_bit(uint64_t)
+    int bit_count(uint64_t)
     vec v_max(vec, vec)
     vec v_min(vec, vec)
     vec v_exp(vec)
@@ -80,11 +82,13 @@ include "frames.pxi"
 include "mixtures.pxi"
 include "chain.pxi"
 include "forward_backward.pxi"
+include "across_lanes.pxi"
 include "log_domain.pxi"
 include "viterbi.pxi"
 include "offsets.pxi"
 include "steady_state.pxi"
 include "sound.pxi"
+include "hashes.pxi"
 include "images.pxi"
 include "flow.pxi"
 include "cascade.pxi"

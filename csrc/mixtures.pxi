@@ -4,8 +4,53 @@ cdef enum:
     TILE = 4  # vectors of frames that share each parameter load
     BLOCK = TILE * LANES
 
-# A component that draws less than this from a block of frames, as most do, is left out of its sums.
-cdef double NEGLIGIBLE_COUNT = 0 if IS_DOUBLE else 1e-7
+# A component may leave out a frame that gives it less than this share of its count so far, or of ten.
+cdef double NEGLIGIBLE_SHARE = 0 if IS_DOUBLE else 1e-8
+
+cdef enum:
+    SPARSE_SHARE = 8  # one that draws from under one frame in so many adds just those frames
+    SPARSE_FRAMES = 1024  # after which those sums, which are floats, are added to the doubles
+
+
+cdef inline specialised component_terms(
+    index count, index first, const real* slopes, const real* constants, index dimensions,
+    const real* block, real* shares, vec* best,
+) noexcept nogil:
+    """The log-likelihoods of one or two components. Two have sums enough to fill the vector units."""
+    cdef vec[2 * TILE] terms
+    cdef vec scale, shift, distance
+    cdef index m, d, v
+    for m in range(count):
+        for v in range(TILE):
+            terms[m * TILE + v] = v_splat(constants[first + m])
+    for d in range(dimensions):
+        for m in range(count):
+            scale = v_splat(slopes[2 * ((first + m) * dimensions + d)])
+            shift = v_splat(slopes[2 * ((first + m) * dimensions + d) + 1])
+            for v in range(TILE):
+                distance = v_load(block + d * BLOCK + v * LANES) * scale + shift
+                terms[m * TILE + v] = terms[m * TILE + v] - distance * distance
+    for m in range(count):
+        for v in range(TILE):
+            best[v] = v_max(terms[m * TILE + v], best[v])
+            v_store(shares + (first + m) * BLOCK + v * LANES, terms[m * TILE + v])
+
+
+cdef inline real add_few_frames(
+    uint64_t chosen, const real* shares, const real* powers, index width, real* sums
+) noexcept nogil:
+    """Add the rows of `powers` that have a bit in `chosen`, and return the sum of their shares."""
+    cdef index t, v
+    cdef real total = 0
+    while chosen:
+        t = lowest_bit(chosen)
+        chosen &= chosen - 1
+        total += shares[t]
+        for v in range(width // LANES):
+            v_store(sums + v * LANES, (
+                v_load(sums + v * LANES) + v_splat(shares[t]) * v_load(powers + t * width + v * LANES)
+            ))
+    return total
 
 
 cdef class Mixtures:
@@ -32,11 +77,11 @@ cdef class Mixtures:
         """Centre BLOCK frames into `block` (dimensions, BLOCK). Past the end, repeat the last."""
         cdef index t, d
         cdef index size = min(<index>BLOCK, frames.count - first)
-        cdef double centre
+        cdef double[BLOCK] column
         for d in range(self.dimensions):
-            centre = self.centre[d]
+            read_column(frames, first, d, size, self.centre[d], column)
             for t in range(size):
-                block[d * BLOCK + t] = <real>(value_at(frames, first + t, d) - centre)
+                block[d * BLOCK + t] = <real>column[t]
             for t in range(size, BLOCK):
                 block[d * BLOCK + t] = block[d * BLOCK + size - 1]
 
@@ -45,24 +90,19 @@ cdef class Mixtures:
     ) noexcept nogil:
         """One mixture on one block. Its rows of `shares`, over `sums`, are the responsibilities."""
         cdef vec[TILE] terms, best
-        cdef vec scale, shift, distance, share
-        cdef index m, d, v, first = self.bounds[mixture], last = self.bounds[mixture + 1]
-        cdef const real* slopes
+        cdef vec share
+        cdef index m, v, first = self.bounds[mixture], last = self.bounds[mixture + 1]
+        cdef index dimensions = self.dimensions
+        cdef const real* slopes = &self.slopes[0, 0, 0]
+        cdef const real* constants = &self.constants[0]
         for v in range(TILE):
             best[v] = v_splat(-INFINITY)
-        for m in range(first, last):
-            slopes = &self.slopes[m, 0, 0]
-            for v in range(TILE):
-                terms[v] = v_splat(self.constants[m])
-            for d in range(self.dimensions):
-                scale = v_splat(slopes[2 * d])
-                shift = v_splat(slopes[2 * d + 1])
-                for v in range(TILE):
-                    distance = v_load(block + d * BLOCK + v * LANES) * scale + shift
-                    terms[v] = terms[v] - distance * distance
-            for v in range(TILE):
-                best[v] = v_max(terms[v], best[v])
-                v_store(shares + m * BLOCK + v * LANES, terms[v])
+        m = first
+        while m + 1 < last:
+            component_terms(2, m, slopes, constants, dimensions, block, shares, best)
+            m += 2
+        if m < last:
+            component_terms(1, m, slopes, constants, dimensions, block, shares, best)
         for v in range(TILE):
             terms[v] = v_splat(0)
         for m in range(first, last):
@@ -127,7 +167,8 @@ cdef class Mixtures:
         require(counts.shape[0] == self.components == moments.shape[0])
         require(moments.shape[1] == 2 * self.dimensions and log_likelihood.shape[0] == 1)
         cdef Scratch scratch = Scratch(
-            (self.dimensions + self.components + width + 3) * BLOCK + self.components * width
+            (self.dimensions + self.components + width + 3) * BLOCK + 2 * self.components * width
+            + 2 * self.dimensions
         )
         cdef real* block = scratch.data
         cdef real* shares = block + self.dimensions * BLOCK
@@ -136,6 +177,11 @@ cdef class Mixtures:
         cdef real* logs = sums + BLOCK
         cdef real* factors = logs + BLOCK
         cdef real* partial = factors + BLOCK
+        cdef real* few = partial + self.components * width
+        cdef double* frame = <double*>(few + self.components * width)
+        cdef uint64_t drawn
+        cdef vec negligible
+        cdef index dimensions = self.dimensions, least_dense = BLOCK // SPARSE_SHARE
         cdef Scratch places = Scratch(2 * self.components)
         cdef index* owners = <index*>places.data
         cdef double* row
@@ -148,6 +194,12 @@ cdef class Mixtures:
             while first < frames.count:
                 size = min(<index>BLOCK, frames.count - first)
                 self.gather(frames, first, block)
+                for t in range(size):
+                    read_frame(frames, first + t, dimensions, &self.centre[0], frame)
+                    for d in range(dimensions):
+                        value = <real>frame[d]
+                        powers[t * width + d] = value
+                        powers[t * width + dimensions + d] = value * value
                 used = 0  # the rows of `shares` that count are moved to its top
                 for s in range(self.count):
                     self.evaluate(s, block, shares, sums, logs)
@@ -162,24 +214,32 @@ cdef class Mixtures:
                     log_likelihood[0] += v_sum(total)
                     for m in range(self.bounds[s], self.bounds[s + 1]):
                         total = v_splat(0)
+                        drawn = 0
+                        negligible = v_splat(NEGLIGIBLE_SHARE * min(counts[m] + 1e-4, 10))
                         for v in range(TILE):
                             share = v_load(shares + m * BLOCK + v * LANES) * v_load(sums + v * LANES)
                             v_store(shares + used * BLOCK + v * LANES, share)
                             total = total + share
-                        value = v_sum(total)
-                        owners[used] = m
-                        counts[m] += value if value > NEGLIGIBLE_COUNT else 0
-                        used += value > NEGLIGIBLE_COUNT
-                for t in range(size):
-                    for d in range(self.dimensions):
-                        value = block[d * BLOCK + t]
-                        powers[t * width + d] = value
-                        powers[t * width + self.dimensions + d] = value * value
+                            drawn |= <uint64_t>v_greater_lanes(share, negligible) << (v * LANES)
+                        if bit_count(drawn) > least_dense:
+                            counts[m] += v_sum(total)
+                            owners[used] = m
+                            used += 1
+                        elif drawn:
+                            counts[m] += add_few_frames(
+                                drawn, shares + used * BLOCK, powers, width, few + m * width
+                            )
                 plain_product(partial, strided(shares, BLOCK, 1), powers, used, size, width)
                 for m in range(used):
                     row = &moments[owners[m], 0]
                     for d in range(2 * self.dimensions):
                         row[d] += partial[m * width + d]
                 first += BLOCK
+                if first % (SPARSE_FRAMES) == 0 or first >= frames.count:
+                    for m in range(self.components):
+                        row = &moments[m, 0]
+                        for d in range(2 * dimensions):
+                            row[d] += few[m * width + d]
+                    memset(few, 0, self.components * width * sizeof(real))
             restore_subnormals(mode)
         return v_smallest(lowest) >= LOWEST_RESOLVED

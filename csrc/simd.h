@@ -71,25 +71,30 @@ PRIMITIVE vec v_max(vec a, vec b) { return SELECT(a > b, a, b); }
 PRIMITIVE vec v_min(vec a, vec b) { return SELECT(a < b, a, b); }
 #endif
 
-/* A bit for each lane in which the two are equal, and the place of the lowest bit that is set. */
+/* A bit for each lane in which a comparison holds; the place of the lowest bit, and their count. */
 #if defined(INTRINSIC) && LANES == 16
-PRIMITIVE unsigned v_equal_lanes(vec a, vec b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
+#define LANES_WHERE(name, op, code) \
+    PRIMITIVE unsigned name(vec a, vec b) { return _mm512_cmp_ps_mask(a, b, code); }
 #elif defined(INTRINSIC)
-PRIMITIVE unsigned v_equal_lanes(vec a, vec b) { return INTRINSIC(movemask)((vec)(a == b)); }
+#define LANES_WHERE(name, op, code) \
+    PRIMITIVE unsigned name(vec a, vec b) { return INTRINSIC(movemask)((vec)(a op b)); }
 #else
-PRIMITIVE unsigned v_equal_lanes(vec a, vec b) {
-    real x[LANES], y[LANES];
-    unsigned bits = 0;
-    v_store(x, a);
-    v_store(y, b);
-    for (int i = 0; i < LANES; i++) bits |= (unsigned)(x[i] == y[i]) << i;
-    return bits;
-}
+#define LANES_WHERE(name, op, code) PRIMITIVE unsigned name(vec a, vec b) { \
+    real x[LANES], y[LANES]; \
+    unsigned bits = 0; \
+    v_store(x, a); \
+    v_store(y, b); \
+    for (int i = 0; i < LANES; i++) bits |= (unsigned)(x[i] op y[i]) << i; \
+    return bits; }
 #endif
+LANES_WHERE(v_equal_lanes, ==, _CMP_EQ_OQ)
+LANES_WHERE(v_greater_lanes, >, _CMP_GT_OQ)
 #ifdef __GNUC__
 PRIMITIVE int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+PRIMITIVE int bit_count(uint64_t bits) { return __builtin_popcountll(bits); }
 #else
 PRIMITIVE int lowest_bit(uint64_t bits) { int i = 0; while (!(bits >> i & 1)) i++; return i; }
+PRIMITIVE int bit_count(uint64_t bits) { int n = 0; for (; bits; bits &= bits - 1) n++; return n; }
 #endif
 
 /* Reductions across lanes, by folding halves together. */

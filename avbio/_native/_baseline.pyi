@@ -36,6 +36,9 @@ class Chain:
         members: Floats,
         memberships: Floats,
         padding: Floats,
+        extremes: Floats,
+        rows_of: Integers,
+        head_streams: int,
     ) -> None: ...
 
 class Segments:
@@ -90,6 +93,7 @@ def band_powers(
     framer: Framer, turns: Floats, places: Integers, filters: Floats, reaches: Integers, out: Floats
 ) -> None: ...
 def autocorrelations(framer: Framer, first: int, out: Floats) -> None: ...
+def best_runs(probes: Floats, hashes: Image, best: Floats) -> None: ...
 def gabor_energies(
     image: Floats, across: Floats, down: Floats, stride: int, out: Floats
 ) -> None: ...

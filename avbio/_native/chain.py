@@ -21,7 +21,7 @@ _DENSE_STATES = 100
 class _Packed:
     kernel: Any
     slots: Integers  # where each joint state is stored
-    states: Integers  # (size, streams): each slot's state in each stream
+    size: int  # of that storage
 
 
 class Chain:
@@ -65,10 +65,10 @@ class Chain:
 
         def cost(cut: int) -> tuple[int, int]:
             heads, width = math.prod(self.shape[:cut]), padded(math.prod(self.shape[cut:]))
-            # Padding is wasted work, and a tail too wide for the cache is slower still.
-            return heads * width * (2 if width > _DENSE_STATES else 1) * (
-                2 if heads < 8 else 1
-            ), -cut
+            # Padding is wasted work. A narrow tail shares each load less, and so do few heads; a
+            # tail too wide for the cache is slower still.
+            is_slow = heads < 4 or width > _DENSE_STATES
+            return heads * (2 * width + kernels.lanes) * (2 if is_slow else 1), -cut
 
         joint, rows = math.prod(self.shape), int(self.bounds[-1])
         cut = 0 if joint <= _DENSE_STATES else min(range(len(self.shape)), key=cost)
@@ -86,8 +86,13 @@ class Chain:
         logs = [initial, head, tail, tail[:, :tails].T]
         memberships = np.zeros((size, padded(rows)))
         memberships[slots[:, None], self._rows] = 1
-        states = np.zeros((size, len(self.shape)), np.intp)
-        states[slots] = self._rows - self.bounds[:-1]
+        rows_of = np.tile(self.bounds[:-1], (size, 1))
+        rows_of[slots] = self._rows
+        extremes = np.full((2, size), -np.inf)
+        extremes[:, slots] = [
+            each.reduceat(log_transitions, self.bounds[:-1], axis=1).sum(axis=1)
+            for each in (np.minimum, np.maximum)
+        ]
         kernel = kernels.Chain(
             heads,
             tails,
@@ -97,8 +102,11 @@ class Chain:
             aligned(memberships[:, :rows].T, kernels.dtype),
             aligned(memberships, kernels.dtype),
             aligned(1 - memberships.max(axis=1), kernels.dtype),
+            aligned(extremes, kernels.dtype),
+            rows_of,
+            cut,
         )
-        return _Packed(kernel, slots, states)
+        return _Packed(kernel, slots, size)
 
     def segments(
         self, kernels: ModuleType, table: Floats, starts: Integers, lengths: Integers
@@ -122,7 +130,7 @@ class Chain:
         packed, rows = self._for(kernels), int(self.bounds[-1])
         scores = np.empty(frames)
         posteriors = np.empty((frames, rows + -rows % kernels.lanes), kernels.dtype)
-        counts = np.zeros((len(packed.states),) * 2) if with_counts else None
+        counts = np.zeros((packed.size,) * 2) if with_counts else None
         if not kernels.forward_backward(packed.kernel, segments, scores, posteriors, counts):
             return None
         by_stream = []
@@ -139,9 +147,9 @@ class Chain:
     ) -> tuple[Integers, Floats] | None:
         """(frames, streams) states, and (2, frames) log transition and emission terms on the
         path."""
-        packed, path, terms = self._for(kernels), np.empty(frames, np.intp), np.empty((2, frames))
-        resolved = kernels.viterbi(packed.kernel, segments, path, terms)
-        return (packed.states.take(path, axis=0), terms) if resolved else None
+        path, terms = np.empty((frames, len(self.shape)), np.intp), np.empty((2, frames))
+        resolved = kernels.viterbi(self._for(kernels).kernel, segments, path, terms)
+        return (path, terms) if resolved else None
 
     def steady_state(self, tolerance: float, max_iterations: int) -> tuple[Floats, int]:
         """All streams' state probabilities, and the iterations used: 0 if they did not settle."""

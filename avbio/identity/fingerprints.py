@@ -12,8 +12,9 @@ from functools import cache
 
 import numpy as np
 
+from avbio._native import fastest
 from avbio._native.products import matmul
-from avbio.core.arrays import Flags, Floats, moving_average, unit_rows
+from avbio.core.arrays import Flags, Floats, Image, moving_average, unit_rows
 from avbio.core.forks import cached_property
 from avbio.core.opencv import cv2
 from avbio.features.activity import near_speech
@@ -91,18 +92,12 @@ class Soundprint:
 
     def evidence_of_copy(self, stored: bytes) -> float:
         """In fingerprints that are laid end to end. From 1 on, it is a copy."""
-        slots = _signs(stored)
-        slots *= (slots.max(axis=1, keepdims=True, initial=-1) > 0) / np.float32(math.sqrt(_BITS))
+        slots = np.frombuffer(stored, np.uint8, len(stored) // 8 * 8).reshape(-1, 8)
         if not len(slots) or not len(self._projections):
             return 0
-        slots = np.column_stack([slots, slots[:, 0] != 0])
-        return max(
-            *(_best_run(self._projections, slots, chance) / needed for chance, needed in _PLAIN),
-            *(
-                _best_run(each, slots, _DISGUISED[0]) / _DISGUISED[1]
-                for each in self._restored(_DISGUISED_FRAMES)
-            ),
-        )
+        plain = [(self._projections, *each) for each in _PLAIN]
+        disguised = [(each, *_DISGUISED) for each in self._restored(_DISGUISED_FRAMES)]
+        return max(_best_run(tests, slots) for tests in (plain, disguised))
 
     def repeats(self, stored: bytes) -> bool:
         return self.evidence_of_copy(stored) >= 1
@@ -129,14 +124,21 @@ def _projected(bands: Floats, speaking: Flags | Floats) -> Floats:
     return rows
 
 
-def _best_run(probe: Floats, slots: Floats, chance: float) -> float:
-    """The most that consecutive slots agree by beyond `chance`, at any alignment."""
-    # With the slots' last column, this takes chance off each agreement, unless either is a pause.
-    probe = np.column_stack([probe, probe.any(axis=1) * np.float32(-chance)])
-    runs, best = np.zeros((_PHASES, len(slots) + 1), np.float32), 0.0
-    for first in range(0, len(probe) - _PHASES + 1, _PHASES):
-        agreement = probe[first : first + _PHASES] @ slots.T  # BLAS suits so wide a product
-        agreement += runs[:, :-1]
-        np.maximum(agreement, 0, out=runs[:, 1:])
-        best = max(best, float(runs.max()))
+def _best_run(tests: list[tuple[Floats, float, float]], slots: Image) -> float:
+    """The most that consecutive slots agree by beyond chance, at any alignment, as a share of what
+    is needed. Each test is a probe's projections, its chance and what it needs."""
+    kernels, steps = fastest(), max(len(probe) for probe, *_ in tests) // _PHASES
+    count = _PHASES * len(tests)
+    probes = np.zeros((steps, _BITS + 1, count + -count % kernels.lanes), np.float32)
+    for place, (probe, chance, needed) in enumerate(tests):
+        # A pause agrees by nothing, and has no chance taken off.
+        rows = np.column_stack([probe / math.sqrt(_BITS), probe.any(axis=1) * -chance]) / needed
+        rows = rows[: len(rows) // _PHASES * _PHASES].reshape(-1, _PHASES, _BITS + 1)
+        probes[: len(rows), :, place * _PHASES :][..., :_PHASES] = rows.swapaxes(1, 2)
+    best, found = 0.0, np.zeros(kernels.lanes, np.float32)
+    for first in range(0, count if steps else 0, kernels.lanes):
+        kernels.best_runs(
+            np.ascontiguousarray(probes[..., first:][..., : kernels.lanes]), slots, found
+        )
+        best = max(best, float(found.max()))
     return best

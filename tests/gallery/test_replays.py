@@ -1,3 +1,4 @@
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -9,6 +10,7 @@ from people import EARLY, LATE, NO_PHRASE, video
 
 import avbio
 from avbio.gallery import reuse
+from avbio.identity import fingerprints
 from avbio.identity.fingerprints import Soundprint
 from avbio.identity.samples import observe_traits, take_sample
 from avbio.simulation import acoustics
@@ -137,3 +139,20 @@ def test_the_enrolment_video_does_not_log_in_when_it_is_played_faster(owner):
     clip = video(EARLY)
     faster = recording(clip.frames, acoustics.at_speed(clip.samples, 1.075), fps=1.075 * FPS)
     assert owner.verify("owner", faster, require=("face", "liveness")).reason == "replay"
+
+
+def test_the_best_run_is_that_of_every_alignment(level):
+    rng = np.random.default_rng(0)
+    slots = rng.integers(256, size=(300, 8), dtype="u1") * (rng.random((300, 1)) > 0.2)
+    signs = (np.unpackbits(slots, axis=1) * 2.0 - 1) / 8
+    tests = [
+        (rng.normal(0, 0.125, (n, 64)) * (rng.random((n, 1)) > 0.2), 0.05, 2) for n in (95, 40)
+    ]
+    best = 0
+    for probe, chance, needed in tests:
+        agreement = (probe @ signs.T - chance) * probe.any(1)[:, None] * slots.any(1)
+        for phase, start in itertools.product(range(10), range(-9, 300)):
+            run = 0
+            for each in agreement[phase : len(probe) // 10 * 10 : 10].diagonal(start):
+                best = max(best, (run := max(run + each, 0)) / needed)
+    assert fingerprints._best_run(tests, slots) == pytest.approx(best, rel=1e-5)
