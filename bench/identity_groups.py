@@ -12,7 +12,7 @@ import numpy as np
 
 import avbio
 from avbio.core.parallel.threads import ordered_map
-from avbio.identity.decision import decide
+from avbio.identity.decision import Decision
 from avbio.identity.expert import own_expert
 from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe, observe_traits, take_sample
@@ -79,7 +79,7 @@ def rates(people, expert, size):
         roster = Roster(enrolled, {0: templates}, np.zeros(size, bool), np.empty((0, 2), int))
         for person in order[: size + 10]:
             for probe in people[person][person in enrolled :][-2:]:
-                result_of = decide(roster, probe, {0: expert}, (), 0.01, 1)[1]
+                result_of = Decision(roster, probe, {0: expert}, (), 0.01).result_of
                 rows = [enrolled.index(person)] if person in enrolled else range(size)
                 outcomes[person in enrolled] += [bool(result_of(row)) for row in rows]
     refused = f"{100 - 100 * np.mean(outcomes[True]):.0f}%" if outcomes[True] else "-"

@@ -16,7 +16,7 @@ from avbio.gallery.experts import Choice
 from avbio.gallery.names import key_of
 from avbio.gallery.rosters import Everyone
 from avbio.gallery.store import open_store
-from avbio.identity.decision import decide
+from avbio.identity.decision import Decision
 from avbio.identity.embedders import TRAITS
 from avbio.identity.enrolment import EnrolledFile
 from avbio.identity.expert import Expert, Experts, ExpertSet, of_traits
@@ -169,7 +169,7 @@ def identity_trials(
             continue
         used = of_traits(experts, traits)
         probe = embedded.probes[name]
-        _, result_of = decide(roster, probe, used, traits, reading.rate, 1)
+        result_of = Decision(roster, probe, used, traits, reading.rate).result_of
         family = [rows[b] for a, b in [(owner, owner), *twins] if a == owner and b in rows]
         # A claim on someone who lacks the trait always fails, and would flatter the rates.
         able = np.all([roster.holds(number) for number in used], axis=0)

@@ -21,7 +21,7 @@ from avbio.gallery.experts import Choice, Given
 from avbio.gallery.names import key_of
 from avbio.gallery.register import Person
 from avbio.gallery.store import copy_store, open_store
-from avbio.identity.decision import decide
+from avbio.identity.decision import Decision
 from avbio.identity.embedders import TRAITS
 from avbio.identity.expert import Expert, ExpertSet, newest
 from avbio.identity.requirements import EVERYTHING, WITHOUT_PHRASE, is_login, required
@@ -291,8 +291,11 @@ class Gallery:
             with self._store.reading() as rows:
                 everyone = context.roster(rows)
             embedded = Probe.of(sample, everyone.experts_for(experts), context.threads)
-        order, result_of = decide(everyone, embedded, experts, traits, rate, len(everyone.names))
-        return Ranking(len(order), lambda place: result_of(order[place]))
+        count = len(everyone.names)
+        decision = Decision(
+            everyone, embedded, experts, traits, rate, count, threads=context.threads
+        )
+        return Ranking(count, decision.result_at)
 
     def audit(self, name: str | None = None, *, since: datetime | None = None) -> list[AuditEntry]:
         """The audit trail, oldest first: everyone's, or one person's."""

@@ -1,7 +1,9 @@
 """Verify one person. A login also spends a challenge, counts failures and refuses reuse."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 
 from avbio.core.deadlines import deadline
@@ -11,7 +13,7 @@ from avbio.gallery.challenges import Challenge
 from avbio.gallery.context import Context, Shown
 from avbio.gallery.names import key_of
 from avbio.gallery.store import Key, Transaction
-from avbio.identity.decision import decide
+from avbio.identity.decision import Decision
 from avbio.identity.enrolment import first_templates
 from avbio.identity.expert import Experts, newest
 from avbio.identity.result import IdentityResult, locked_out
@@ -38,7 +40,7 @@ def _compared(
         around = rosters.around(rows, experts, register.enrolled_key(rows, claim.name))
     row = around.names.index(claim.name)
     probe = Probe.of(sample, around.experts_for(experts, row), context.threads)
-    result = decide(around, probe, experts, claim.traits, claim.rate, 1)[1](row)
+    result = Decision(around, probe, experts, claim.traits, claim.rate).result_of(row)
     return result, {number: each for number, each in experts.items() if around.holds(number)[row]}
 
 
@@ -85,12 +87,15 @@ def log_in(context: Context, claim: Claim, challenge_id: str | None) -> Identity
             guessing.strike(rows, key)
         with _failing_softly(context, claim.name):
             sample = context.sample(seen, claim.traits, claim.rate, listener)
-            result, holding = _compared(context, claim, sample, experts)
+            with _reuse_check(context, key, sample) as reuse_check:
+                result, holding = _compared(context, claim, sample, experts)
+                is_reused, compared = reuse_check() if result else (False, set())
+            result = result.refused("replay") if is_reused else result
             if challenge.failure:
                 result = result.refused(challenge.failure)
             names = context.model_names(holding, "liveness" in claim.traits, listener)
             newer = {n: expert for n, expert in newest(experts).items() if n not in holding}
-            return _settled(context, result, sample, newer, names)
+            return _settled(context, result, sample, newer, names, compared)
 
 
 @contextmanager
@@ -107,9 +112,25 @@ def _failing_softly(context: Context, name: str) -> Iterator[None]:
         raise
 
 
-def _unless_reused(result: IdentityResult, sample: Sample, stored: set[bytes]) -> IdentityResult:
-    is_reused = result and sample.soundprint and reuse.is_among(sample.soundprint, stored)
-    return result.refused("replay") if is_reused else result
+def _repeats(sample: Sample, stored: set[bytes]) -> bool:
+    return sample.soundprint is not None and reuse.is_among(sample.soundprint, stored)
+
+
+@contextmanager
+def _reuse_check(
+    context: Context, key: Key, sample: Sample
+) -> Iterator[Callable[[], tuple[bool, set[bytes]]]]:
+    """A function that gives whether it is a replay, and of which fingerprints that is known. With
+    threads to spare, the work starts at once."""
+
+    def check() -> tuple[bool, set[bytes]]:
+        with context.store.reading() as rows:
+            stored = reuse.fingerprints(rows, key)
+        return _repeats(sample, stored), stored
+
+    with ThreadPoolExecutor(1) as pool:
+        is_ahead = context.threads is None and not sample.lacks
+        yield pool.submit(copy_context().run, check).result if is_ahead else check
 
 
 def was_not_judged(result: IdentityResult) -> bool:
@@ -127,18 +148,15 @@ def _settled(
     sample: Sample,
     newer: Experts,
     model_names: dict[str, object],
+    compared: set[bytes],
 ) -> IdentityResult:
-    """Of two logins that race with one recording, only one wins."""
-    compared: set[bytes] = set()
-
-    if result:  # the long comparison keeps no other writer waiting
-        with context.store.reading() as rows:
-            compared = reuse.fingerprints(rows, register.enrolled_key(rows, result.name))
-        result = _unless_reused(result, sample, compared)
+    """Of two logins that race with one recording, only one wins: the fingerprints that have come
+    since those that were `compared` are looked at while no other can be added."""
     vectors = first_templates(sample, newer, context.threads) if result else {}
     with context.store.writing(None if vectors else key_of(result.name)) as rows:
         key = register.enrolled_key(rows, result.name)
-        result = _unless_reused(result, sample, reuse.fingerprints(rows, key) - compared)
+        if result and _repeats(sample, reuse.fingerprints(rows, key) - compared):
+            result = result.refused("replay")
         audit.record(rows, key, "login", **audit.result_details(result), **model_names)
         if result:
             assert sample.soundprint is not None  # a login has speech

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avbio.core.arrays import Integers
+from avbio.core.arrays import Floats, Integers
 from avbio.core.forks import no_fork
 from avbio.gallery import templates
 from avbio.gallery.names import name_of
@@ -16,11 +16,18 @@ from avbio.identity.expert import Experts, Templates
 from avbio.identity.roster import NEIGHBOURS_EACH_WAY, Roster
 
 
+def _longer(rows: Floats, count: int) -> Floats:
+    longer = np.empty((count, *rows.shape[1:]), rows.dtype)
+    longer[: len(rows)] = rows
+    return longer
+
+
 @dataclass(frozen=True, eq=False)
 class _People:
     places: Integers
     names: list[str]
     templates: dict[int, Templates]
+    room: dict[int, Templates] | None = None  # longer arrays, whose first rows are `templates`
 
     @classmethod
     def read(
@@ -34,6 +41,8 @@ class _People:
 
     def replaced(self, changed: Collection[int], fresh: "_People") -> "_People":
         """Without the people at those places, and with the fresh ones."""
+        if min(changed, default=np.inf) > self.places.max(initial=0):
+            return self._extended(fresh)
         kept = np.flatnonzero(~np.isin(self.places, list(changed)))
         places, names = np.r_[self.places, fresh.places], self.names + fresh.names
         rows = np.r_[kept, len(self.places) : len(places)]
@@ -43,6 +52,21 @@ class _People:
             for number, own in self.templates.items()
         }
         return _People(places[rows], [names[row] for row in rows.tolist()], joined)
+
+    def _extended(self, fresh: "_People") -> "_People":
+        """By newcomers, without a copy of everyone. Earlier rosters see only their own rows."""
+        first, end, room = len(self.places), len(self.places) + len(fresh.places), {}
+        for number, own in self.templates.items():
+            if self.room and len(self.room[number].levels) >= end:
+                room[number] = self.room[number]
+            else:
+                room[number] = Templates(
+                    *(_longer(each, end + end // 8) for each in vars(own).values())
+                )
+            for name, values in vars(fresh.templates[number]).items():
+                getattr(room[number], name)[first:end] = values
+        held = {number: each[:end] for number, each in room.items()}
+        return _People(np.r_[self.places, fresh.places], self.names + fresh.names, held, room)
 
     def roster(self, twin_places: list[tuple[int, int]]) -> Roster:
         pairs = np.array(sorted(twin_places), np.intp).reshape(-1, 2)

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
+
+import numpy as np
 
 from avbio.core.deadlines import deadline
 from avbio.core.errors import EnrolmentError
@@ -11,7 +14,7 @@ from avbio.gallery.context import Context, Shown
 from avbio.gallery.names import key_of
 from avbio.gallery.store import Guard, Moment, Transaction
 from avbio.identity.comparison import compare_vectors
-from avbio.identity.decision import decide
+from avbio.identity.decision import Decision
 from avbio.identity.embedders import TRAITS
 from avbio.identity.enrolment import EnrolledFile
 from avbio.identity.expert import Experts, newest, of_traits
@@ -120,24 +123,18 @@ def _check_unique(roster: Roster, request: Enrolment, experts: Experts) -> None:
     """By the face, and by the voice for those who have no face enrolled."""
     everyone = roster.without_twins()
     probe = Probe(summed(file.vectors for file in request.files), {}, {}, None, None)
-    is_open = [name != request.twin for name in everyone.names]
+    count, is_open = len(everyone.names), np.ones(len(everyone.names), bool)
     for trait in TRAITS[::-1]:
         own = of_traits(experts, [trait])
-        order, result_of = decide(
-            everyone,
-            probe,
-            own,
-            [trait],
-            DEFAULT_FALSE_ACCEPT_RATE,
-            len(everyone.names),
-            adapted=False,
+        decision = Decision(
+            everyone, probe, own, [trait], DEFAULT_FALSE_ACCEPT_RATE, count, adapted=False
         )
-        if next((result_of(row) for row in order if is_open[row]), None):
-            message = "this person is already enrolled under another name"
-            raise EnrolmentError(message, "already_enrolled")
+        for place, result in enumerate(takewhile(bool, map(decision.result_at, range(count)))):
+            if is_open[decision.row_at(place)] and result.name != request.twin:
+                message = "this person is already enrolled under another name"
+                raise EnrolmentError(message, "already_enrolled")
         if set(own) & set(probe.vectors):
-            held = everyone.newest(own) >= 0
-            is_open = [flag and not has for flag, has in zip(is_open, held, strict=True)]
+            is_open &= everyone.newest(own) < 0
 
 
 def store_files(context: Context, request: Enrolment) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from avbio.core.arrays import Floats
 from avbio.core.deadlines import deadline, paused
 from avbio.core.progress import Progress, no_progress
-from avbio.identity.decision import decide
+from avbio.identity.decision import Decision
 from avbio.identity.embedders import TRAITS
 from avbio.identity.expert import Experts, ExpertSet, chosen_set, of_traits, own_expert
 from avbio.identity.requirements import required
@@ -34,7 +34,7 @@ def compare_vectors(
     templates = {number: each.templates(vectors[number][None]) for number, each in experts.items()}
     alone = Roster([name], templates, np.zeros(1, bool), np.empty((0, 2), np.intp))
     traits = traits or [each.trait for each in experts.values()]
-    return decide(alone, probe, experts, traits, rate, 1)[1](0)
+    return Decision(alone, probe, experts, traits, rate).result_of(0)
 
 
 def _compared(

@@ -151,13 +151,16 @@ class Expert(Storable):
     def scores(self, people: Templates, probe: Templates) -> Floats:
         """(people,) log-likelihood ratios of the same person against a stranger."""
         similarities = people.similarities(probe)
-        if self.narrowband_axis is not None:
-            first, second = (
-                (2 * np.einsum("ij,j->i", each.vectors, self.narrowband_axis) - 0.5).clip(0, 1)
-                for each in (people, probe)
-            )
-            similarities = similarities - self.narrowband_penalty * first * second
-        return self.calibration(similarities[:, None])
+        if self.narrowband_axis is not None and (own := self._narrowness(probe)).any():
+            similarities = similarities - self.narrowband_penalty * self._narrowness(people) * own
+        scores: Floats = similarities * self.calibration.weights[:1] + self.calibration.bias
+        return scores
+
+    def _narrowness(self, templates: Templates) -> Floats:
+        assert self.narrowband_axis is not None
+        products = np.einsum("ij,j->i", templates.vectors, self.narrowband_axis)
+        narrowness: Floats = (2 * products - 0.5).clip(0, 1)
+        return narrowness
 
     @classmethod
     def load(cls, path: StrPath, embed: Embed | None = None) -> "Expert":

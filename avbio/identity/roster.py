@@ -1,12 +1,11 @@
 """People's templates, side by side in the order of their enrolment."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from avbio.core.arrays import Flags, Integers
-from avbio.identity.embedders import TRAITS
 from avbio.identity.expert import Experts, Templates, of_traits
 
 # A person's neighbours were enrolled within this many places of them. Later enrolments cannot
@@ -20,6 +19,7 @@ class Roster:
     templates: Mapping[int, Templates]  # by the expert's number; a missing one has a level of NaN
     has_twin: Flags
     twins: Integers  # (pairs, 2): the rows of a person and of an enrolled twin, each way round
+    _newest: dict[tuple[int, ...], Integers] = field(default_factory=dict)
 
     def without_twins(self) -> "Roster":
         return replace(self, has_twin=np.zeros_like(self.has_twin), twins=self.twins[:0])
@@ -31,14 +31,18 @@ class Roster:
 
     def newest(self, numbers: Iterable[int]) -> Integers:
         """For each person, the last of those experts that has their template, or -1."""
-        found: Integers = np.max([np.where(self.holds(n), n, -1) for n in numbers], axis=0)
-        return found
+        if (key := tuple(numbers)) not in self._newest:
+            self._newest[key] = np.max([np.where(self.holds(n), n, -1) for n in key], axis=0)
+        return self._newest[key]
 
     def experts_for(self, experts: Experts, row: int | None = None) -> Experts:
         """Those that a probe is compared by: with that person and their twins, or with everyone."""
         rows = np.s_[:] if row is None else [row, *self.twins[self.twins[:, 0] == row, 1]]
-        used = [self.newest(own)[rows] for t in TRAITS if (own := of_traits(experts, [t]))]
-        return {number: each for number, each in experts.items() if np.isin(number, used)}
+        return {
+            number: each
+            for number, each in experts.items()
+            if number in self.newest(of_traits(experts, [each.trait]))[rows]
+        }
 
     def neighbours(self, row: int, number: int) -> Integers:
         """Nearest first, and without their twins, who have a rule of their own."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from avbio.core.arrays import unit_rows
-from avbio.identity.decision import decide
+from avbio.identity.decision import Decision
 from avbio.identity.expert import own_expert
 from avbio.identity.roster import Roster
 from avbio.identity.samples import Probe
@@ -30,8 +30,9 @@ def accepted(enrolled, probes, claims=None, rate=0.01):
     templates = {0: EXPERT.templates(enrolled)}
     roster = Roster([""] * count, templates, np.zeros(count, bool), np.empty((0, 2), int))
     for vector in probes:
-        result_of = decide(roster, Probe({0: vector}, {}, {}, None, None), {0: EXPERT}, (), rate, 1)
-        rows.append([bool(result_of[1](row)) for row in range(claims or count)])
+        probe = Probe({0: vector}, {}, {}, None, None)
+        result_of = Decision(roster, probe, {0: EXPERT}, (), rate).result_of
+        rows.append([bool(result_of(row)) for row in range(claims or count)])
     return np.array(rows)
 
 
