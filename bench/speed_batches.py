@@ -27,6 +27,7 @@ def on_one_core(paths):
 
 
 def on_dask(paths):
+    """The workers' first imports are counted, as the start of avbio's own processes is."""
     size = {"n_workers": len(os.sched_getaffinity(0)), "threads_per_worker": 1}
     with LocalCluster(**size, host="127.0.0.1", dashboard_address=None) as own, Client(own) as dask:
         return timed(paths, executor=dask)

@@ -9,14 +9,15 @@ from pathlib import Path
 
 import av
 import numpy as np
-from timing import side_by_side
+from timing import seconds_per_call, side_by_side
 
 import avbio
+from avbio.weights.bundled import DATA
 
 PEAK_MEMORY = (
     "import avbio, sys, time; avbio.load_model(); start = time.perf_counter(); "
-    "verdict = avbio.check_liveness(sys.argv[1]).verdict; seconds = time.perf_counter() - start; "
-    "print(verdict, seconds, open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    "getattr(avbio, sys.argv[1])(sys.argv[2]); seconds = time.perf_counter() - start; "
+    "print(seconds, open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 )
 
 
@@ -62,26 +63,38 @@ def cold_start(path):
     print(f"| `avbio check` from cold, less the check | {ours:.0f} ms | {beside} | 2 | {ratio} |")
 
 
-def long_files(source, folder):
-    print("\n| 1080p | Verdict | Time | Peak memory |\n|---|---|---|---|")
-    for minutes in (1, 10):
-        path = folder / f"{minutes}.mp4"
-        ffmpeg("-stream_loop", -1, "-i", source, "-t", 60 * minutes, "-c", "copy", path)
-        verdict, seconds, kilobytes = python("-c", PEAK_MEMORY, path).decode().split()
-        megabytes = int(kilobytes) * 1024e-6
-        print(f"| {minutes} min | {verdict} | {float(seconds):.1f} s | {megabytes:.0f} MB |")
+def long_file(call, source, size, minutes, folder):
+    path = folder / f"{minutes}.mp4"
+    ffmpeg("-stream_loop", -1, "-i", source, "-t", 60 * minutes, "-c", "copy", path)
+    seconds, kilobytes = map(float, python("-c", PEAK_MEMORY, call, path).split())
+    ratio = seconds / seconds_per_call(partial(decode, path))
+    cells = f"{seconds:.0f} s | {ratio:.2f} | {kilobytes * 1024e-6:.0f} MB"
+    print(f"| `{call}`, {minutes} min of {size} | {cells} |", flush=True)
+
+
+def bundled(folder):
+    """As a camera's 720p, with a sensor's noise, so that it is no easier to decode."""
+    remade = "crop=180:135:110:0,scale=960:720,fps=30,noise=alls=3:allf=t"
+    return ffmpeg(
+        "-i", DATA / "obama_speech.mp4", "-vf", remade, "-b:v", "1200k", folder / "bundled.mp4"
+    )
 
 
 def main(data):
-    webcam = data / "talking/webcam"
     print("| Work | Time | Beside | Target, at most | Ratio |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
-        folder, source = Path(name), ("-i", webcam / "w02.mp4", "-preset", "veryfast")
+        folder = Path(name)
+        paths = (
+            [data / f"talking/webcam/w0{n}.mp4" for n in (2, 1, 3)] if data else [bundled(folder)]
+        )
+        source = "-i", paths[0], "-preset", "veryfast"
         small = ffmpeg(*source, "-t", 6, "-vf", "scale=-2:480", folder / "480.mp4")
         large = ffmpeg(*source, "-vf", "scale=-2:1080", folder / "1080.mp4")
-        clips = {f"720p, 15 s (w0{n})": webcam / f"w0{n}.mp4" for n in (1, 2, 3)}
-        for clip, path in (clips | {"480p, 6 s": small, "1080p, 15 s": large}).items():
+        clips = {f"720p ({path.stem})": path for path in sorted(paths)}
+        for clip, path in (clips | {"1080p": large, "480p, 6 s": small}).items():
             calls = partial(avbio.check_liveness, path), partial(decode, path)
-            row(f"`check_liveness`, {clip}", "Decoding", 1.3 if clip in clips else "-", *calls)
+            row(f"`check_liveness`, {clip}", "Decoding", 1.2 if path == small else 1.0, *calls)
         cold_start(small)
-        long_files(large, folder)
+        print("\n| Work | Time | Beside decoding | Peak memory |\n|---|---|---|---|")
+        long_file("check_liveness", large, "1080p", 10, folder)
+        long_file("sync_offset", paths[0], "720p", 60, folder)

@@ -1,17 +1,45 @@
-"""Gaussian mixtures beside scikit-learn and a PyTorch matrix product, all in float32."""
+"""Gaussian mixtures beside scikit-learn and a PyTorch matrix product, all in float32.
+
+Each level runs in a process of its own, in which the peers are held to that level too.
+"""
 
 import copy
+import os
+import subprocess
+import sys
 
 import numpy as np
 import torch
-from kernel_table import header, row
+from kernel_table import LEVELS, fastest
 from numpy.testing import assert_allclose
 from sklearn.mixture import GaussianMixture
+from timing import side_by_side
 
 import avbio
 
 FRAMES = 20_000
 TORCH_BLOCK = 2048  # frames at once, which keeps its tables in cache
+TARGETS = {"avx512": 3.5, "avx2": 3, "baseline": 1.5}
+# PyTorch's kernels, MKL's, OpenBLAS's, and NumPy's.
+SETTINGS = (
+    "ATEN_CPU_CAPABILITY",
+    "MKL_ENABLE_INSTRUCTIONS",
+    "OPENBLAS_CORETYPE",
+    "NPY_DISABLE_CPU_FEATURES",
+)
+HELD = {
+    "avx2": ("avx2", "AVX2", "Haswell", "X86_V4 AVX512_ICL AVX512_SPR"),
+    "baseline": ("default", "SSE4_2", "Nehalem", "X86_V3 X86_V4 AVX512_ICL AVX512_SPR"),
+}
+
+
+def row(work, ours, peers, check):
+    name = fastest(peers)
+    for call in peers.values():
+        check(ours(), call())
+    theirs, _, ratio = side_by_side(peers[name], ours, 7)
+    level = avbio.simd_level()
+    print(f"| {work} | {level} | {name}, {1000 * theirs:.1f} ms | {TARGETS[level]} | {ratio} |")
 
 
 class TorchMixture:
@@ -44,7 +72,7 @@ def scikit_mixture(mixture):
     return peer
 
 
-def rows(components, dimensions, target):
+def rows(components, dimensions):
     rng, shape = np.random.default_rng(0), (components, dimensions)
     mixture = avbio.GaussianMixture.from_parameters(
         rng.dirichlet(np.full(components, 9)), rng.normal(size=shape), rng.uniform(0.5, 2, shape)
@@ -60,33 +88,38 @@ def rows(components, dimensions, target):
     def check(ours, theirs):
         assert_allclose(ours, theirs, atol=2e-3)
 
-    size, operations = f"{components}x{dimensions}", 4 * FRAMES * components * dimensions
+    size = f"{components}x{dimensions}"
     peers = {
         "scikit-learn": lambda: scikit.score_samples(frames),
         "PyTorch": lambda: product.score(frames),
     }
     row(
         f"Log-likelihood, {size}",
-        target,
         lambda: mixture.frame_log_likelihoods(frames),
         peers,
         check,
-        operations,
     )
     peers = {"scikit-learn": scikit_step, "PyTorch": lambda: product.new_means(frames)}
     row(
         f"An EM iteration, {size}",
-        target,
         lambda: copy.copy(mixture).refine(frames, 1).means,
         peers,
         check,
-        2 * operations,
     )
 
 
 def main(data):
+    print(
+        "| Work | Level | Fastest peer | Target | Times as fast |\n|---|---|---|---|---|",
+        flush=True,
+    )
+    for level in LEVELS:
+        held = dict(zip(SETTINGS, HELD.get(level, ()), strict=False), AVBIO_SIMD=level)
+        subprocess.run([sys.executable, __file__], env=os.environ | held, check=True)
+
+
+if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    header()
-    rows(40, 8, 2)
-    rows(256, 39, 3)
+    rows(40, 8)
+    rows(256, 39)

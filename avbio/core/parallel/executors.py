@@ -52,6 +52,13 @@ def _call(function: Callable[[Any], Any], item: Any) -> Any:
     return function(item)
 
 
+def _call_on_dask(function: Callable[[Any], Any], item: Any) -> Any:
+    from avbio.core.parallel.dask_memory import reuse_freed_memory
+
+    reuse_freed_memory()
+    return function(item)
+
+
 def _same(value: Any) -> Any:
     return value
 
@@ -115,11 +122,12 @@ def on_executor(
     known: dict[int, Outcome] = {}
     try:
         shared = kept(executor, function) if _is_dask(executor) else _Shared(function)
+        call = _call_on_dask if _is_dask(executor) else _call
         for wanted in range(len(items)):
             for index in range(
                 wanted + len(futures) + len(known), min(wanted + _AHEAD, len(items))
             ):
-                futures[index] = _submit(executor, _call, shared, items[index])
+                futures[index] = _submit(executor, call, shared, items[index])
                 futures[index].add_done_callback(lambda _, index=index: ready.put(index))
             while wanted not in known:
                 index = _next_ready(ready, executor)
