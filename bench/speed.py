@@ -22,6 +22,7 @@ SECTIONS = {
     "jobs": "speed_jobs",
     "logins": "speed_logins",
     "sessions": "speed_sessions",
+    "comparisons": "speed_comparisons",
     "galleries": "speed_galleries",
     "service": "speed_service",
     "hmm": "speed_hmm",
@@ -34,7 +35,7 @@ WITHOUT_DATA = ("jobs", "hmm", "mixtures", "sizes")
 
 
 def run(section, data):
-    if section not in ("jobs", "logins", "galleries", "service", "batches"):
+    if section not in ("jobs", "logins", "comparisons", "galleries", "service", "batches"):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before any pool is sized
     from threadpoolctl import threadpool_info
 

@@ -19,6 +19,8 @@ from avbio.reporting.formats import check_picture
 from avbio.timeline.tolerances import TOLERANCES, checked_tolerance
 from avbio.timeline.turns import Turns
 
+_LEAST_COVERAGE = 0.7  # without a tolerance, since edited video has cutaways
+
 
 def _surveying(command: Any) -> Any:
     for add in (
@@ -49,10 +51,9 @@ def _check_outputs(output: Path | None, plot: Path | None, overwrite: bool) -> N
 def _status(result: avbio.SyncResult, tolerance: str | None, is_repaired: bool) -> Exit:
     if not result.pieces:
         return Exit.REFUSED if result.reason == "mismatch" else Exit.UNDECIDED
-    if tolerance is not None and not replace(result, unmatched=()).is_within(tolerance):
+    if tolerance and not replace(result, unmatched=(), unmeasured=()).is_within(tolerance):
         return Exit.OUT_OF_STEP
-    # Edited video has cutaways, so without a tolerance a small part may go unmatched.
-    if result.unmatched and (tolerance is not None or (result and result.confidence < 0.5)):
+    if result.coverage < (1 if tolerance else _LEAST_COVERAGE):
         return Exit.UNDECIDED
     return Exit.PASSED if result or is_repaired or tolerance else Exit.OUT_OF_STEP
 
@@ -76,7 +77,7 @@ def sync(
     """Measure how far the sound is out of step over time, and optionally correct it.
 
     Exit codes: 0 one offset, or corrected; 1 no match; 2 error; 3 no face or speech, or a part
-    that matches nowhere; 4 beyond --tolerance or, without that, an offset that changes.
+    that cannot be measured; 4 beyond --tolerance or, without that, an offset that changes.
     """
     checked_tolerance(1 if tolerance is None else tolerance)
     if output:

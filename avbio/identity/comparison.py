@@ -7,6 +7,7 @@ import numpy as np
 
 from avbio.core.arrays import Floats
 from avbio.core.deadlines import deadline, paused
+from avbio.core.parallel.threads import ordered_map
 from avbio.core.progress import Progress, no_progress
 from avbio.identity.decision import Decision
 from avbio.identity.embedders import TRAITS
@@ -41,7 +42,9 @@ def _compared(
     samples: Sequence[Sample], experts: Experts, rate: float, threads: int | None
 ) -> IdentityResult:
     name, damage = samples[0].name, samples[0].damage or samples[1].damage
-    probes = [Probe.of(sample, experts, threads) for sample in samples]
+    # A single expert leaves a core for each recording.
+    outer, inner = (threads, 1) if len(experts) == 1 else (1, threads)
+    probes = list(ordered_map(lambda sample: Probe.of(sample, experts, inner), samples, outer))
     for which, probe in zip(("first", "second"), probes, strict=True):
         for number, expert in experts.items():
             if reason := probe.lacks.get(expert.trait) or probe.misses.get(number):

@@ -1,27 +1,28 @@
 """Write a recording again with its sound moved. Everything else in it is copied."""
 
 import heapq
-from collections.abc import Callable, Generator, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import av
 from av.container import InputContainer, OutputContainer
-from av.stream import Disposition
 
 from avbio.core.deadlines import check_deadline
 from avbio.core.errors import AvbioError, InputError, MediaError
 from avbio.core.files import StrPath, replacing
 from avbio.media.container import FileSource, describe, open_twice
-from avbio.media.reencoding import encoded, sound_stream
-from avbio.media.streams import main_audio, main_video, origin, stated_seconds
+from avbio.media.reencoding import can_hold, encoded, sound_stream
+from avbio.media.streams import main_audio, main_video, origin, shows_video, stated_seconds
 from avbio.media.warping import Stretch, Warped
 
 _SOUND_FORMATS = {".wav": "FLOAT", ".flac": "PCM_24"}
 _VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 _NO_EDIT_LIST = ("matroska", "webm")
 
+Item = TypeVar("Item")
 Timed = Iterator[tuple[float, Any]]  # packets that are ready for the target, with their times
 
 
@@ -72,7 +73,7 @@ def _write_sound(sound: Warped, path: Path) -> Generator[float, None, None]:
         open(path, "wb") as file,
         soundfile.SoundFile(file, "w", *shape, format=path.suffix[1:]) as out,
     ):
-        for block in sound:
+        for block in _some(sound):
             out.write(block)
             yield out.frames / sound.rate
 
@@ -112,10 +113,6 @@ def _copied(
     packet: Any
     for packet in container.demux([container.streams[index] for index in copies]):
         copy, kind = copies[packet.stream.index], packet.stream.type
-        if packet.size and packet.stream.disposition & Disposition.attached_pic:
-            packet.stream = copy
-            yield 0, packet
-            continue
         stamps = [stamp for stamp in (packet.pts, packet.dts) if stamp is not None]
         if not stamps or packet.time_base is None:
             continue
@@ -138,6 +135,32 @@ def _copy_chapters(picture: InputContainer, out: OutputContainer) -> None:
     out.set_chapters(chapters)
 
 
+def _copy_covers(picture: InputContainer, covers: list[Any], out: OutputContainer) -> list[Any]:
+    """The packets that are still to be written. A file gives those of its covers first."""
+    if covers and out.format.name in ("mov", "webm"):
+        raise ValueError("it has no place for cover art")
+    packets = []
+    for packet in itertools.islice(picture.demux(covers), len(covers)) if covers else ():
+        cover: Any = packet.stream
+        if out.format.name == "matroska":
+            kind = cover.codec_context.name.removeprefix("m")  # mjpeg is JPEG
+            name = cover.metadata.get("filename", f"cover.{kind}")
+            out.add_attachment(name, f"image/{kind}", bytes(packet))
+        else:
+            packet.stream = _copy_of(out, cover)
+            packets.append(packet)
+    return packets
+
+
+def _some(sound: Iterable[Item]) -> Iterator[Item]:
+    is_empty = True
+    for each in sound:
+        is_empty = False
+        yield each
+    if is_empty:
+        raise InputError("that offset leaves no sound; it is in seconds")
+
+
 def _write_video(
     picture: InputContainer,
     sound: InputContainer,
@@ -147,13 +170,14 @@ def _write_video(
 ) -> Generator[float, None, None]:
     """The moved sound takes the place of the picture's main one."""
     format_name, replaced = _VIDEO_FORMATS[path.suffix.lower()], main_audio(picture)
-    kept = [each for each in picture.streams if _is_kept(each, format_name)]
+    covers = [each for each in picture.streams.video if not shows_video(each)]
+    kept = [each for each in picture.streams if _is_kept(each, format_name) and each not in covers]
     with open(path, "wb") as file, av.open(file, "w", format_name) as out:
         copies = {}
         for stream in kept if replaced else [*kept, None]:
             if stream is not None and stream is not replaced:
                 copies[stream.index] = _copy_of(out, stream)
-            elif len(stretches) == 1 and stretches[0].rate == 1:
+            elif len(stretches) == 1 and stretches[0].rate == 1 and can_hold(out, audio):
                 zero = origin(sound) + stretches[0].offset
                 moved = _copied(sound, {audio.index: _copy_of(out, audio)}, zero, is_moved=True)
             else:
@@ -162,7 +186,8 @@ def _write_video(
                 moved = ((float(each.dts * each.time_base), each) for each in packets)
         out.metadata.update(picture.metadata)
         _copy_chapters(picture, out)
-        others = _copied(picture, copies, origin(picture))
+        out.mux(_copy_covers(picture, covers, out))
+        others, moved = _copied(picture, copies, origin(picture)), _some(moved)
         for seconds, packet in heapq.merge(others, moved, key=lambda timed: timed[0]):
             out.mux(packet)
             yield seconds

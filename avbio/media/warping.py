@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import av
@@ -33,6 +34,9 @@ class _Source:
     def __init__(self, container: InputContainer, stream: av.AudioStream) -> None:
         self.rate, self.layout = stream.codec_context.sample_rate, stream.codec_context.layout
         Limits().check_sample_rate(self.rate)
+        if self.layout.name.endswith(" channels"):  # a WAV file may not say which they are
+            with suppress(ValueError):
+                self.layout = av.AudioLayout(f"{len(self.layout.channels)}c")
         self._pieces = self._decoded(container, stream)
         self._held: tuple[int, Floats] | None = next(self._pieces, None)
 

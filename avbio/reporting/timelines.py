@@ -33,7 +33,7 @@ def offset_chart(
     message: str,
     lines: Sequence[tuple[float, float, float, float]],
     measured: Floats | None,
-    unmatched: Sequence[tuple[float, float]],
+    doubts: Sequence[tuple[float, float]],
     tolerances: Mapping[str, tuple[float, float]],
 ) -> Figure:
     """Each line has its start, its end and its offsets there, in seconds."""
@@ -49,8 +49,8 @@ def offset_chart(
         return figure
     for name, (label, colour) in _BANDS.items():
         axes.axhspan(*(1000 * each for each in tolerances[name]), color=colour, lw=0, label=label)
-    for number, span in enumerate(unmatched):
-        axes.axvspan(*span, color=BAD, alpha=0.15, lw=0, label=None if number else "No match")
+    for number, span in enumerate(doubts):
+        axes.axvspan(*span, color=BAD, alpha=0.15, lw=0, label=None if number else "Not shown")
     if measured is not None:
         axes.plot(
             measured[:, 0], 1000 * measured[:, 1], ".", color="#7b8494", ms=4, label="Measured"

@@ -18,7 +18,7 @@ from avbio.stats import baum_welch
 from avbio.stats.estimator import Estimator
 from avbio.stats.lattice import Lattice, check_joint_states, ignoring_other_streams
 from avbio.stats.mixture import GaussianMixture, has_converged
-from avbio.stats.passes import Alignment, Expectations
+from avbio.stats.passes import Alignment, Expectations, possible
 from avbio.stats.recordings import (
     Batch,
     Missing,
@@ -86,6 +86,8 @@ class CoupledHMM(Storable, Estimator):
             raise InputError("n_components must be one number, or one for each stream")
         if missing not in get_args(Missing):
             raise InputError(f'missing must be "masked" or "nan"; got {missing!r}')
+        if not isinstance(tolerance, int | float | np.number):
+            raise InputError(f"tolerance must be a number; got {tolerance!r}")
         self.n_starts, self.missing = positive_integer(n_starts, "n_starts"), missing
         self._as_given = {
             name: getattr(self, name) if isinstance(given, Iterator) else given
@@ -255,11 +257,13 @@ class CoupledHMM(Storable, Estimator):
     def viterbi(self, log_emissions: Streams) -> tuple[float, Integers]:
         """`decode`, from your own (frames, S_i) log-likelihoods of each stream's states."""
         alignment = self.lattice.given.align(self._scored(log_emissions))
-        return alignment.log_probability, alignment.states
+        return possible(alignment.log_probability), alignment.states
 
     def forward_backward(self, log_emissions: Streams) -> Expectations:
         """The log-likelihood, `posteriors` and expected transitions, from the same."""
-        return self.lattice.given.expectations(self._scored(log_emissions))
+        found = self.lattice.given.expectations(self._scored(log_emissions))
+        possible(found.log_likelihood)
+        return found
 
     def sample(
         self, n_frames: int, seed: "int | np.random.Generator | None" = None

@@ -34,6 +34,13 @@ class Expectations(NamedTuple):
     transitions: list[Floats]  # for each stream, expected counts in the shape of its transitions
 
 
+def possible(log_probability: float) -> float:
+    """The kernels keep an impossible emission as a huge finite cost."""
+    if not log_probability > -1e290:
+        raise InputError("no path through the model can give those log emissions")
+    return log_probability
+
+
 class GivenEmissions:
     """Stands for a stream's mixtures when the caller has scored the frames."""
 

@@ -53,5 +53,5 @@ def best_constant(model: LearnedModel, survey: Survey, lags: Integers) -> Consta
     alone = odds[np.abs(lags - lags[peak]) <= _SAME_PEAK_STEPS].sum() / odds.sum()
     # A peak on the edge may be the flank of one beyond it.
     is_clear = ratio >= model.clear_ratio and 0 < peak < len(lags) - 1
-    confidence = float(alone * (1 + math.tanh(ratio / 2)) / 2)
+    confidence = min(float(alone), 1) * (1 + math.tanh(ratio / 2)) / 2
     return Constant(peak_seconds(lags, curve, peak), is_clear, confidence, best.place, curve)

@@ -33,11 +33,12 @@ _LOSS_COST = 5.0  # as a log-likelihood ratio: of the match ending, and of it co
 # Less talk than this without a match may be a mumble, a cutaway or a hand. In a short
 # recording it is that share of the talk.
 _UNMATCHED_SECONDS, _LEAST_UNMATCHED_SECONDS, _UNMATCHED_SHARE = 8, 2.5, 0.3
+_UNMEASURED_SECONDS = 15  # of speech: more than a title or the credits have
 _MOST_DESCRIBED_PIECES = 4
 
 
-def _along(survey: Survey, lags: Integers) -> tuple[Evidence, Floats, Flags]:
-    """The evidence over time, each frame's ratio, and where a mouth moves as speech is heard."""
+def _along(survey: Survey, lags: Integers) -> tuple[Evidence, Floats, Flags, Flags]:
+    """The evidence over time, each frame's ratio, and the frames with talk and with any speech."""
     steps = STEPS_PER_FRAME * np.arange(survey.frames) + lags
     ratios, (in_sight, is_moving) = survey.best_ratios(0, lags), np.zeros((2, survey.frames), bool)
     for each, rows, places in survey.during(0, survey.frames):
@@ -50,22 +51,50 @@ def _along(survey: Survey, lags: Integers) -> tuple[Evidence, Floats, Flags]:
         speech=survey.speech[::STEPS_PER_FRAME],
         in_sight=in_sight.astype(float),
     )
-    return evidence, ratios, is_moving & (survey.at(survey.speaking, steps) > 0)
+    speaking = survey.at(survey.speaking, steps) > 0
+    return evidence, ratios, is_moving & speaking, speaking
 
 
-def _unmatched(ratios: Floats, talking: Flags) -> tuple[tuple[tuple[float, float], ...], float]:
-    """Their spans, and the share of the talk that lies in them."""
-    spans, count = [], 0
+Spans = tuple[tuple[float, float], ...]
+
+
+def _unmatched(ratios: Floats, talking: Flags) -> Spans:
     seconds = _UNMATCHED_SHARE * talking.sum() / LIP_RATE
     least = np.clip(seconds, _LEAST_UNMATCHED_SECONDS, _UNMATCHED_SECONDS) * LIP_RATE
     scores, path = np.column_stack([ratios, 0 * ratios]), np.empty(len(ratios), np.intp)
     fastest().sliding_viterbi(scores, np.zeros_like(path), _LOSS_COST, _LOSS_COST, path)
-    for first, end in runs_of(path == 1):
-        frames = first + np.flatnonzero(talking[first:end])
-        if len(frames) >= least:
-            spans.append((int(frames[0]) / LIP_RATE, int(frames[-1] + 1) / LIP_RATE))
-            count += len(frames)
-    return tuple(spans), count / max(int(talking.sum()), 1)
+    runs = (first + np.flatnonzero(talking[first:end]) for first, end in runs_of(path == 1))
+    return tuple((int(r[0]) / LIP_RATE, int(r[-1] + 1) / LIP_RATE) for r in runs if len(r) >= least)
+
+
+def _unmeasured(talking: Flags, speaking: Flags) -> Spans:
+    """Between two measurements an offset is likely to hold. Beyond the last it may be anything."""
+    if not (seen := np.flatnonzero(talking).tolist()):
+        return ()
+    ends = (0, seen[0]), (seen[-1] + 1, len(talking))
+    least = _UNMEASURED_SECONDS * LIP_RATE
+    return tuple((a / LIP_RATE, b / LIP_RATE) for a, b in ends if speaking[a:b].sum() >= least)
+
+
+def _qualified(result: SyncResult, ratios: Floats, talking: Flags, speaking: Flags) -> SyncResult:
+    unmatched, unmeasured = _unmatched(ratios, talking), _unmeasured(talking, speaking)
+    message, coverage = result.message, 1.0
+    for spans, fault in (
+        (unmatched, "the lips match at no offset"),
+        (unmeasured, "no face speaks"),
+    ):
+        inside = sum(speaking[round(a * LIP_RATE) : round(b * LIP_RATE)].sum() for a, b in spans)
+        share = float(inside / max(speaking.sum(), 1))
+        message += f" For {share:.0%} of the speech {fault}." if spans else ""
+        coverage -= share
+    return replace(
+        result,
+        confidence=result.confidence * coverage**2,
+        message=message,
+        unmatched=unmatched,
+        unmeasured=unmeasured,
+        coverage=coverage,
+    )
 
 
 def _failed(reason: str) -> SyncResult:
@@ -116,7 +145,7 @@ def offsets_in(model: LearnedModel, survey: Survey, max_offset: float) -> SyncRe
         pieces = (Piece(0, survey.picture_seconds, constant.offset),)
         message = f"The lips do not match the voice at any offset up to {max_offset:g} s."
         result = SyncResult(None, constant.confidence, "mismatch", message, None, Evidence())
-    evidence, ratios, talking = _along(survey, frame_lags(pieces, survey.frames))
+    evidence, ratios, talking, speaking = _along(survey, frame_lags(pieces, survey.frames))
     if constant is not None:
         usual = model.usual_lags[[0, -1]] / VOICE_RATE
         evidence = replace(
@@ -125,15 +154,8 @@ def offsets_in(model: LearnedModel, survey: Survey, max_offset: float) -> SyncRe
     result = replace(result, evidence=evidence)
     if not result.pieces:
         return result
-    spans, share = _unmatched(ratios, talking)
-    warning = f" For {100 * share:.0f}% of the speech the lips match at no offset." if spans else ""
-    return replace(
-        result,
-        confidence=result.confidence * (1 - share) ** 2,
-        message=result.message + warning,
-        unmatched=spans,
-        measured=np.column_stack([points.times, points.offsets]),
-    )
+    measured = np.column_stack([points.times, points.offsets])
+    return _qualified(replace(result, measured=measured), ratios, talking, speaking)
 
 
 def synchronise(model: LearnedModel, observation: Observation, max_offset: float) -> SyncResult:

@@ -29,6 +29,9 @@ class SyncResult(PlainData):
     pieces: tuple[Piece, ...] = ()  # from start to end; none without a match
     # Seconds between which a mouth moves and speech is heard, but the two match at no offset.
     unmatched: tuple[tuple[float, float], ...] = ()
+    # The same where the start or the end has much speech, but no face that speaks.
+    unmeasured: tuple[tuple[float, float], ...] = ()
+    coverage: float = 0  # the share of the speech that lies in neither
     measured: Floats | None = field(default=None, repr=False)  # (n, 2) times and offsets
 
     def __bool__(self) -> bool:
@@ -39,7 +42,8 @@ class SyncResult(PlainData):
         "itu-acceptable", seconds each way, or the earliest and the latest offset."""
         early, late = checked_tolerance(tolerance)
         ends = [each for piece in self.pieces for each in (piece.offset, piece.end_offset)]
-        return bool(ends) and not self.unmatched and early <= min(ends) and max(ends) <= late
+        is_shown = bool(ends) and not self.unmatched and not self.unmeasured
+        return is_shown and early <= min(ends) and max(ends) <= late
 
     def plot(self, path: StrPath | None = None, *, title: str = "") -> "Figure":
         """The offset over time against the standards' tolerances, saved to `path` if that is
@@ -49,7 +53,8 @@ class SyncResult(PlainData):
         from avbio.reporting.timelines import offset_chart
 
         lines = [(p.start, p.end, p.offset, p.end_offset) for p in self.pieces]
-        figure = offset_chart(title, self.message, lines, self.measured, self.unmatched, TOLERANCES)
+        doubts = self.unmatched + self.unmeasured
+        figure = offset_chart(title, self.message, lines, self.measured, doubts, TOLERANCES)
         if path is not None:
             save(figure, path)
         return figure

@@ -289,3 +289,13 @@ def test_bad_parameters_are_named():
         avbio.CoupledHMM((100, 100))
     with pytest.raises(avbio.NotFittedError):
         avbio.CoupledHMM().score([np.zeros((1, 1))] * 2)
+
+
+@pytest.mark.parametrize("states", [(3,), (5, 5), (2, 3, 4)])
+def test_recordings_that_share_the_lanes_score_as_each_does_alone(states):
+    rng = np.random.default_rng(0)
+    model = random_model(rng, states, [2] * len(states))
+    recordings = [model.sample(frames, rng)[0] for frames in rng.integers(1, 70, 60)]
+    peer = product_space_hmm(model)
+    expected = [peer.score(np.hstack(each)) for each in recordings]
+    assert_allclose(model.score_many(recordings), expected, rtol=1e-5)

@@ -51,3 +51,11 @@ def test_the_cores_product_is_numpys_for_any_shape(seed):
         rng.normal(size=(inner, columns)),
     )
     assert_allclose(matmul(left, right), left @ right, atol=1e-4)
+
+
+def test_emissions_that_no_path_can_give_are_refused():
+    states = [avbio.GaussianMixture.from_parameters([1], [[0]], [[1]])] * 2
+    model = avbio.CoupledHMM.from_parameters([[1, 0]], [np.eye(2)], [states])
+    for call in (model.viterbi, model.forward_backward):
+        with pytest.raises(avbio.InputError, match="no path"):
+            call([[[0, -np.inf], [-np.inf, 0], [0, 0]]])

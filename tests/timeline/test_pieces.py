@@ -88,3 +88,13 @@ def test_the_command_checks_repairs_and_draws(talk, tmp_path, cli):
     assert cli("sync", source, "-o", target).code == 0
     assert cli("sync", target, "--tolerance", "ebu-r37").code == 0
     assert cli("sync", source, "--tolerance", "tight").code == 2
+
+
+def test_an_offset_is_not_vouched_for_long_after_the_last_face(talk, tmp_path, cli):
+    frames, samples = talk
+    frames[12 * FPS :] = 128
+    (path := tmp_path / "take.mkv").write_bytes(encode(frames, samples))
+    ran = cli("sync", path, "--json", "--tolerance", "1")
+    (row,) = ran.rows
+    assert (ran.code, row["confidence"] < 0.5, any(row["within"].values())) == (3, True, False)
+    assert row["unmeasured"] == [pytest.approx([12, 42], abs=1)]

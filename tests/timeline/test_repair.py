@@ -1,11 +1,13 @@
 import io
+import itertools
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
 import soundfile
-from clips import FPS, encode
+from clips import DEMO, FPS, demo_frames, encode, read
+from people import photo
 
 import avbio
 from avbio.liveness.result import Evidence
@@ -141,3 +143,35 @@ def test_all_but_the_main_sound_is_kept(path, suffix, codec, tmp_path):
 def test_subtitles_that_the_target_cannot_hold_are_not_dropped_in_silence(tmp_path):
     with pytest.raises(avbio.MediaError, match="cannot hold"):
         avbio.write_synced(programme("matroska", "aac"), tmp_path / "out.mp4", 0.1)
+
+
+@pytest.mark.parametrize("path", [0.25, path_of((0, 2, 0.25, 0.04))], ids=["one", "two"])
+@pytest.mark.parametrize(("suffix", "codec"), [(".mp4", "aac"), (".mkv", "pcm_s16le")])
+def test_a_plain_wav_file_goes_under_any_picture(path, suffix, codec, tmp_path):
+    soundfile.write(sound := tmp_path / "a.wav", tones(np.arange(RATE) / RATE, [440, 500]), RATE)
+    avbio.write_synced(DEMO, tmp_path / f"out{suffix}", path, sound)
+    with av.open(str(tmp_path / f"out{suffix}")) as opened:
+        context = opened.streams.audio[0].codec_context
+        assert (context.name, context.channels) == (codec, 2)
+
+
+def test_a_cover_stays_a_cover(tmp_path):
+    with av.open(str(tmp_path / "0.mkv"), "w") as out, av.open(str(DEMO)) as source:
+        copies = [out.add_stream_from_template(each) for each in source.streams]
+        out.add_attachment("cover.jpg", "image/jpeg", cover := photo(10, suffix=".jpg"))
+        for packet in (each for each in source.demux() if each.size):
+            packet.stream = copies[packet.stream_index]
+            out.mux(packet)
+    for source, target in itertools.pairwise(["0.mkv", "1.mkv", "2.mp4", "3.mkv"]):
+        avbio.write_synced(tmp_path / source, tmp_path / target, 0.1)
+        with av.open(str(tmp_path / target)) as opened:
+            first = next(opened.demux())
+            assert first.stream.disposition & av.stream.Disposition.attached_pic
+            assert bytes(first) == cover
+        assert len(read(tmp_path / target)[0]) == len(demo_frames())
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".wav"])
+def test_an_offset_that_leaves_no_sound_is_refused(suffix, tmp_path):
+    with pytest.raises(avbio.InputError, match="seconds"):
+        avbio.write_synced(DEMO, tmp_path / f"out{suffix}", 400)
