@@ -61,15 +61,7 @@ def check_liveness(
     given = load_thresholds(thresholds)
     loaded, rate = load_model(as_fitted(model, given)), checked_rate(false_accept_rate)
     fitted = fitted_thresholds(loaded, given)
-    look = partial(
-        observe,
-        recording,
-        audio,
-        limits,
-        threads,
-        thorough=loaded.is_thorough,
-        on_glimpse=loaded.anticipate,
-    )
+    look = partial(observe, recording, audio, limits, threads, thorough=loaded.is_thorough)
     if phrase is None:
         with deadline(timeout):
             return loaded.judge(look(), rate, fitted)

@@ -126,7 +126,7 @@ def baum_welch(model, recording):
 
     row(
         f"{work}: a GMMHMM a stream, uncoupled",
-        "-",
+        100,
         lambda: copy.copy(apart).refine([recording], 1),
         {"hmmlearn": lambda: [run() for run in each]},
         same_means,
@@ -168,5 +168,20 @@ def main(data):
         row(work, 40, ours, {"hmmlearn": theirs}, same, operations)
     for states in ((5, 5), (16, 16)):
         recursions(states)
+    tables = peer.emissions([stream[:1500] for stream in recording])
+    logs, work = joined(tables, np.add), "Viterbi, 25 states, 1,500 frames"
+    row(work, 10, lambda: model.viterbi(tables)[0], {"hmmlearn": lambda: peer.viterbi(logs)}, same)
+    many = [
+        [stream[first : first + 150] for stream in recording] for first in range(0, FRAMES, 150)
+    ]
+    peers = {"hmmlearn": lambda: [peer.score(each) for each in many]}
+    row(
+        "`score_many`, 40 of 150 frames",
+        "-",
+        lambda: model.score_many(many),
+        peers,
+        same,
+        operations,
+    )
     baum_welch(model, model.sample(5 * FRAMES, 1)[0])
     uncoupling(avbio.load_model("classic").tests.coupled)

@@ -8,7 +8,6 @@ import numpy as np
 
 from avbio.capture.observation import Observation
 from avbio.faces import FaceTrack, Tracker
-from avbio.faces.glimpses import OnGlimpse
 from avbio.media import SAMPLE_RATE, Limits, Part, Picture, Reader, Sound, Source
 from avbio.media.soundtrack import Soundtrack
 
@@ -17,18 +16,13 @@ class Observer:
     """Takes pictures and sound as they come. An observation can be taken at any moment, and taking
     one changes no later one.
 
-    colour, thorough, on_glimpse: see `Tracker`.
+    colour, thorough: see `Tracker`.
     """
 
     def __init__(
-        self,
-        limits: Limits | None = None,
-        colour: bool = False,
-        thorough: bool = True,
-        on_glimpse: OnGlimpse | None = None,
+        self, limits: Limits | None = None, colour: bool = False, thorough: bool = True
     ) -> None:
-        self._tracker = Tracker(limits, colour, thorough, on_glimpse=on_glimpse)
-        self._soundtrack = Soundtrack()
+        self._tracker, self._soundtrack = Tracker(limits, colour, thorough), Soundtrack()
         self._frame_times = array("d")
 
     def add(self, part: Part) -> None:
@@ -73,11 +67,10 @@ def observe(
     threads: int | None = None,
     *,
     thorough: bool = True,
-    on_glimpse: OnGlimpse | None = None,
 ) -> Observation:
     """Of a source that must have both picture and sound."""
     with Reader(source, audio, limits, threads) as reader:
-        observer = Observer(limits, thorough=thorough, on_glimpse=on_glimpse)
+        observer = Observer(limits, thorough=thorough)
         for part in reader.parts():
             observer.add(part)
     return replace(observer.observation(), damage=reader.damage, threads=threads, name=reader.name)
@@ -92,11 +85,10 @@ def observe_any(
     looks: bool = True,
     colour: bool = False,
     thorough: bool = True,
-    on_glimpse: OnGlimpse | None = None,
 ) -> Observation:
     """Of whatever a source has: video, photo or sound. Its picture is decoded if it `looks`."""
     with Reader(source, audio, limits, threads) as reader:
-        observer, photo = Observer(limits, colour, thorough, on_glimpse), None
+        observer, photo = Observer(limits, colour, thorough), None
         for part in reader.parts(reader.has_picture and looks, reader.has_sound):
             if reader.is_photo and isinstance(part, Picture):
                 photo = part

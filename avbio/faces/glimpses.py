@@ -1,6 +1,5 @@
 """Short runs of steadied views of a whole head, which show how all of it moves."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,11 +18,8 @@ class Glimpse:
     seconds: float
     end_seconds: float
     views: Image  # (VIEWS, VIEW_PIXELS, VIEW_PIXELS)
-    # What each network made of the views, so that it can be worked out early, and only once.
+    # What each network made of the views, since a session judges them more than once.
     findings: dict[object, Floats] = field(default_factory=dict)
-
-
-OnGlimpse = Callable[[Glimpse], object]
 
 
 class Glimpser:

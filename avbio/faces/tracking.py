@@ -9,7 +9,7 @@ from avbio.core.errors import LimitError
 from avbio.faces.colour import MOST_CROPS, ColourCrop
 from avbio.faces.detection import RIVAL_WIDTH, SURE_VOTES, scan
 from avbio.faces.finding import CascadeFinder, ThoroughFinder
-from avbio.faces.glimpses import MOST_GLIMPSES, Glimpser, OnGlimpse
+from avbio.faces.glimpses import MOST_GLIMPSES, Glimpser
 from avbio.faces.motion import estimate_move, likeness
 from avbio.faces.pose import FACE_PIXELS, LOWER_FACE, PATCH_PIXELS, Pose, Surroundings
 from avbio.faces.tracks import FaceTrack, Portrait, Run, link, thin_out
@@ -117,7 +117,6 @@ class Tracker:
     colour: keep a few colour crops of each face.
     thorough: find faces that the cascade cannot.
     glimpses: if it is thorough, also keep glimpses of the whole head.
-    on_glimpse: is given each one at once, for as long as all of them can be kept.
     """
 
     def __init__(
@@ -126,9 +125,8 @@ class Tracker:
         colour: bool = False,
         thorough: bool = True,
         glimpses: bool = True,
-        on_glimpse: OnGlimpse | None = None,
     ) -> None:
-        self._glimpses, self._on_glimpse = thorough and glimpses, on_glimpse
+        self._glimpses = thorough and glimpses
         self._finder = ThoroughFinder() if thorough else CascadeFinder()
         self._runs: list[Run] = []
         self._max_faces, self._colour = (limits or Limits()).max_faces, colour
@@ -165,9 +163,6 @@ class Tracker:
     def _thin_glimpses(self, picture: Picture) -> None:
         if any(each.run.glimpsed_until == picture.seconds for each in self._followers):
             runs = [run for run in self._runs if run.glimpses]
-            if self._on_glimpse and sum(len(run.glimpses) for run in runs) <= MOST_GLIMPSES:
-                for run in (each for each in runs if each.glimpsed_until == picture.seconds):
-                    self._on_glimpse(run.glimpses[-1])
             thin_out([run.glimpses for run in runs], [run.seconds for run in runs], MOST_GLIMPSES)
 
     def _keep_colour(self, picture: Picture) -> None:

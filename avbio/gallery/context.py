@@ -75,7 +75,6 @@ class Context:
             self.limits,
             self.threads,
             self.model.is_thorough,
-            self.model.anticipate if "liveness" in traits else None,
         )
 
     def sample(

@@ -13,7 +13,6 @@ from avbio.core.arrays import Floats
 from avbio.core.parallel.threads import ordered_map
 from avbio.faces import FaceTrack
 from avbio.faces.detection import RIVAL_WIDTH
-from avbio.faces.glimpses import OnGlimpse
 from avbio.faces.tracks import Portrait
 from avbio.features.activity import is_narrowband
 from avbio.features.encoder_inputs import LIP_RATE, VOICE_RATE
@@ -86,19 +85,11 @@ def observe_traits(
     limits: Limits | None = None,
     threads: int | None = None,
     thorough: bool = True,
-    on_glimpse: OnGlimpse | None = None,
 ) -> Observation:
     """Decodes no more than those traits need, and colour only for an expert that takes it."""
     colour = "face" in traits and any(e.trait == "face" and e.networks for e in experts)
     return observe_any(
-        source,
-        audio,
-        limits,
-        threads,
-        looks=_looks(traits),
-        colour=colour,
-        thorough=thorough,
-        on_glimpse=on_glimpse,
+        source, audio, limits, threads, looks=_looks(traits), colour=colour, thorough=thorough
     )
 
 

@@ -8,7 +8,6 @@ from avbio.capture.speech import run_voice_network
 from avbio.core.arrays import Flags, Floats, interpolate_rows
 from avbio.core.parallel.threads import ordered_map
 from avbio.faces import FaceTrack
-from avbio.faces.glimpses import Glimpse
 from avbio.faces.head_maps import head_maps
 from avbio.faces.repeats import fresh_frames
 from avbio.features.encoder_inputs import (
@@ -64,20 +63,20 @@ class Encoders:
     head_network: Network | None = None
     lead_seconds: float = 0  # the lips are read this much later, which sets the zero of offsets
 
-    def inspect(self, glimpse: Glimpse) -> Floats:
-        """The head network's outputs."""
-        assert self.head_network is not None
-        if self.head_network not in glimpse.findings:
-            glimpse.findings[self.head_network] = self.head_network(head_maps(glimpse.views)[None])
-        return glimpse.findings[self.head_network]
+    def inspect(self, track: FaceTrack) -> None:
+        """Run the head network on those of its glimpses that it has not seen."""
+        for each in track.glimpses:
+            if self.head_network and self.head_network not in each.findings:
+                each.findings[self.head_network] = self.head_network(head_maps(each.views)[None])
 
     def _head(self, track: FaceTrack, n_frames: int) -> tuple[Floats, Flags]:
         head, glimpsed = np.zeros((n_frames, HEAD_OUTPUTS), np.float32), np.zeros(n_frames, bool)
         if self.head_network is None:
             return head, glimpsed
+        self.inspect(track)
         for each in track.glimpses:
             frames = slice(*(max(round(s * LIP_RATE), 0) for s in (each.seconds, each.end_seconds)))
-            head[frames] = self.inspect(each)
+            head[frames] = each.findings[self.head_network]
             glimpsed[frames] = True
         return head, glimpsed
 

@@ -11,7 +11,6 @@ from avbio.capture.quality import Quality, quality_of
 from avbio.capture.speech import speech_shortfall
 from avbio.core.arrays import Floats, Integers, moving_average, parameter_array
 from avbio.faces import FaceTrack
-from avbio.faces.glimpses import Glimpse
 from avbio.faces.repeats import held_seconds
 from avbio.features.activity import is_speech
 from avbio.features.encoder_inputs import LIP_RATE, MOUTH, VOICE_RATE, voice_bands
@@ -104,9 +103,6 @@ class LearnedModel(LivenessModel):
     @property
     def is_thorough(self) -> bool:
         return self.encoders.head_network is not None
-
-    def anticipate(self, glimpse: Glimpse) -> None:
-        self.encoders.inspect(glimpse)
 
     @property
     def usual_lags(self) -> Integers:

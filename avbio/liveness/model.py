@@ -9,7 +9,6 @@ from avbio.capture.quality import Quality
 from avbio.core.arrays import Flags
 from avbio.core.forks import cached_property
 from avbio.faces import FaceTrack
-from avbio.faces.glimpses import Glimpse
 from avbio.liveness.preview import preview_of
 from avbio.liveness.result import (
     REASONS,
@@ -56,9 +55,6 @@ class LivenessModel(Storable):
     def is_thorough(self) -> bool:
         """Whether it was calibrated on the tracks of a thorough `Tracker`, and needs them."""
         return False
-
-    def anticipate(self, glimpse: Glimpse) -> None:
-        """Do the work on it now, while the decoder leaves time, and not after the last frame."""
 
     def threshold(self, false_accept_rate: float) -> float:
         """The least score for "live" that accepts no more than this share of dubs."""

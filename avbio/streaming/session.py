@@ -70,7 +70,7 @@ class LivenessSession:
         if phrase is not None:
             self._listener = listen_for(phrase, recogniser, language)
             self._rule = Answer(self._listener, len(phrase_words(phrase)))
-        self._feed, self._take = Feed(limits), Take(limits, self.model)
+        self._feed, self._take = Feed(limits), Take(limits, self.model.is_thorough)
         self._heard: Heard | None = None
         self._dropped: _Cut | None = None  # the latest take that could not be judged
         self._last: _Cut | None = None
@@ -155,7 +155,10 @@ class LivenessSession:
             raise
 
     def _consider(self, now: float) -> None:
-        self._heard = heard = Heard.of(self._take.sound_until(now).samples)
+        seen = self._take.until(now)
+        self._heard = heard = Heard.of(seen.sound.samples)
+        for track in seen.tracks if heard.speech_seconds else ():
+            self.model.encoders.inspect(track)  # now, so that the verdict does not wait for it
         if look := self._rule.due(heard):
             self._look(now, look)
         elif heard.seconds >= LONGEST_TAKE_SECONDS or heard.pause_seconds >= PAUSE_SECONDS:

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from avbio.capture.observation import Observation
 from avbio.capture.observer import Observer
 from avbio.faces import FaceTrack
-from avbio.liveness.model import LivenessModel
-from avbio.media import SAMPLE_RATE, Limits, Part, Picture, Sound
+from avbio.media import SAMPLE_RATE, Limits, Part, Picture
 
 _TICK_SECONDS = 0.4
 # One stream may be ahead of the other by this, less the take's own length.
@@ -18,8 +17,8 @@ _SHORTEST_SECONDS = 0.1
 class Take:
     """Times are on the stream's clock. Its ticks do not depend on how the input was cut up."""
 
-    def __init__(self, limits: Limits | None, model: LivenessModel) -> None:
-        self._observer = Observer(limits, True, model.is_thorough, model.anticipate)
+    def __init__(self, limits: Limits | None, thorough: bool) -> None:
+        self._observer = Observer(limits, colour=True, thorough=thorough)
         self.start = self.seen = self.heard = 0.0  # and how far the pictures and the sound reach
         self.light = 1.0  # of a recent picture
         self._ticks, self._lit = 0, -math.inf
@@ -51,8 +50,6 @@ class Take:
     def tracks(self, start: float, end: float) -> list[FaceTrack]:
         return self._observer.tracks_between(start, end)
 
-    def sound_until(self, end: float) -> Sound:
-        return self._observer.sound_between(self.start, end)
-
     def until(self, end: float) -> Observation:
-        return Observation(self.tracks(self.start, end), self.sound_until(end))
+        sound = self._observer.sound_between(self.start, end)
+        return Observation(self.tracks(self.start, end), sound)

@@ -1,5 +1,6 @@
 """The pretrained networks that the default experts use."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +39,34 @@ def _repair_yunet(graph: Any) -> None:
         output.type.tensor_type.ClearField("shape")
 
 
+def _spell_out_prelus(graph: Any) -> None:
+    """ONNX Runtime's PRelu takes twice as long as all the rest. It equals a x + (1 - a) relu(x),
+    and those products, as convolutions of each channel by itself, run in its vector kernels."""
+    from onnx import helper, numpy_helper
+
+    stored, nodes = {each.name: each for each in graph.initializer}, []
+    for node in graph.node:
+        if node.op_type != "PRelu":
+            nodes.append(node)
+            continue
+        (source, slopes), (target,) = node.input, node.output
+        below = numpy_helper.to_array(stored[slopes]).reshape(-1, 1, 1, 1)
+        nodes.append(helper.make_node("Relu", [source], [rectified := f"{target}/relu"]))
+        for part, weights in ((rectified, 1 - below), (source, below)):
+            graph.initializer.append(numpy_helper.from_array(weights, f"{part}/weights"))
+            names = [part, f"{part}/weights"], [f"{part}/scaled"]
+            nodes.append(helper.make_node("Conv", *names, group=len(below), kernel_shape=[1, 1]))
+        nodes.append(helper.make_node("Add", [f"{rectified}/scaled", f"{source}/scaled"], [target]))
+    copies = copy.deepcopy(nodes)
+    del graph.node[:]
+    graph.node.extend(copies)
+
+
 def _repair_sface(graph: Any) -> None:
     """The file lists its weights as further inputs."""
     _unpack_weights(graph)
     del graph.input[1:]
+    _spell_out_prelus(graph)
 
 
 def _repair_camplus(graph: Any) -> None:

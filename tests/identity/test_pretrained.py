@@ -17,7 +17,9 @@ import avbio
 from avbio.faces.landmarks import detect_faces
 from avbio.media import Reader
 from avbio.simulation import acoustics
+from avbio.weights import catalogue
 from avbio.weights.catalogue import YUNET
+from avbio.weights.pretrained import checked_network
 
 pytestmark = pytest.mark.usefixtures("pretrained")
 
@@ -119,3 +121,11 @@ def test_the_command_compares(cli, tmp_path):
     paths = [tmp_path / name for name in files]
     codes = [cli("compare", paths[0], each, "--experts", "pretrained").code for each in paths[1:]]
     assert codes == [0, 1, 3]
+
+
+def test_the_quicker_activations_change_no_embedding(pretrained, monkeypatch):
+    data = Path(os.environ["AVBIO_MODELS"], catalogue.SFACE.file).read_bytes()
+    quick = checked_network(data, catalogue.SFACE)
+    monkeypatch.setattr(catalogue, "_spell_out_prelus", lambda graph: None)
+    face = np.random.default_rng(0).uniform(0, 255, (3, 112, 112)).astype("f4")
+    np.testing.assert_allclose(quick(face), checked_network(data, catalogue.SFACE)(face), atol=1e-4)

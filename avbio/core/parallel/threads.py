@@ -40,6 +40,10 @@ def ordered_map(
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Outcome]] = deque()  # kept short, to bound memory
     try:
+        if workers == len(items):  # new threads often start on one core, and this one has its own
+            pending.extend(pool.submit(copy_context().run, function, item) for item in items[1:])
+            yield function(items[0])
+            items = ()
         for item in items:
             # A copy of the context carries the caller's deadline.
             pending.append(pool.submit(copy_context().run, function, item))
