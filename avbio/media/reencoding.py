@@ -29,9 +29,7 @@ _PLAIN_PCM = re.compile(r"pcm_([suf]\d+([lb]e)?|alaw|mulaw)")
 def can_hold(out: OutputContainer, source: av.AudioStream) -> bool:
     name, own_format = source.codec_context.codec.canonical_name, source.container.format.name
     if name.startswith("pcm_"):  # few players know it in MP4
-        is_at_home = out.format.name in ("mov", "matroska") or out.format.name in own_format.split(
-            ","
-        )
+        is_at_home = out.format.name in ("mov", "matroska", *own_format.split(","))
         return is_at_home and out.format.name != "webm" and bool(_PLAIN_PCM.fullmatch(name))
     if out.format.name in _ONLY:
         return name in _ONLY[out.format.name]
@@ -49,13 +47,12 @@ def _encoder(out: OutputContainer, source: av.AudioStream) -> av.Codec:
 def _bit_rate(codec: str, rate: int, channels: int, earlier: int) -> int:
     if codec in _HIGHEST_BIT_RATES:
         each, most = _HIGHEST_BIT_RATES[codec]
-        return (
-            min(each * channels, most) if rate >= 32_000 else 160_000 if rate >= 16_000 else 64_000
-        )
-    least, most_bits = (
-        bits * rate * channels for bits in (_LEAST_BITS_A_SAMPLE, _MOST_BITS_A_SAMPLE)
-    )
-    return round(min(max(_MORE_BITS * earlier, least), most_bits))
+        if rate >= 32_000:
+            return min(each * channels, most)
+        return 160_000 if rate >= 16_000 else 64_000
+    samples = rate * channels
+    wanted = max(_MORE_BITS * earlier, _LEAST_BITS_A_SAMPLE * samples)
+    return round(min(wanted, _MOST_BITS_A_SAMPLE * samples))
 
 
 def sound_stream(out: OutputContainer, source: av.AudioStream, sound: Warped) -> Any:
@@ -64,10 +61,8 @@ def sound_stream(out: OutputContainer, source: av.AudioStream, sound: Warped) ->
     # PyAV's default AAC coder can hang on a click in silence.
     options = {"aac_coder": "fast"} if codec.name == "aac" else {}
     stream: Any = out.add_stream(codec.name, rate, options, layout=sound.layout.name)
-    context, formats = (
-        stream.codec_context,
-        {f.packed.name: f.name for f in codec.audio_formats or ()},
-    )
+    context = stream.codec_context
+    formats = {f.packed.name: f.name for f in codec.audio_formats or ()}
     context.format = formats.get(own.format.packed.name if own.format else "", context.format.name)
     context.bit_rate = _bit_rate(codec.name, rate, len(sound.layout.channels), own.bit_rate or 0)
     return stream

@@ -125,21 +125,15 @@ def offsets_in(model: LearnedModel, survey: Survey, max_offset: float) -> SyncRe
     lags = np.arange(max(-reach, centre - _CURVE_STEPS), min(reach, centre + _CURVE_STEPS) + 1)
     constant = best_constant(model, survey, lags)
     if len(pieces) > 1 or (pieces and pieces[0].drift):
-        result = SyncResult(None, 0, "changing", _changing(pieces), None, Evidence(), None, pieces)
+        result = SyncResult(None, 0, "changing", _changing(pieces), None, Evidence(), pieces=pieces)
     elif constant is None:
         return _failed("face_hidden")
     elif constant.is_clear:
         pieces = (Piece(0, survey.picture_seconds, offset := constant.offset),)
         message = f"The sound is {describe_offset(offset)}."
+        confidence, speaker = constant.confidence, constant.speaker
         result = SyncResult(
-            offset,
-            constant.confidence,
-            "matched",
-            message,
-            constant.speaker,
-            Evidence(),
-            None,
-            pieces,
+            offset, confidence, "matched", message, speaker, Evidence(), pieces=pieces
         )
     else:
         pieces = (Piece(0, survey.picture_seconds, constant.offset),)
