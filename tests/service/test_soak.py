@@ -55,6 +55,14 @@ def megabytes(clients):
     return sum(each.memory_info().rss for each in family) / 1e6
 
 
+def wait_for_health(client):
+    """As a load balancer would. The database's recovery takes seconds on a busy machine."""
+    latest = time.monotonic() + 120
+    while client("GET", "/health").status != 200:
+        assert time.monotonic() < latest
+        time.sleep(0.2)
+
+
 def one_round(clients, number):
     """A sign-up, two logins that race with one challenge, bad uploads, and a stream."""
     rng, name, clip = np.random.default_rng(number), f"person {number}", streamed(LATE)
@@ -62,7 +70,7 @@ def one_round(clients, number):
     enrolled = first.upload("signup", name=name, recording=streamed(EARLY))
     assert enrolled.status in (201, 500, 503)
     if enrolled.status == 503:
-        time.sleep(1)  # as a client would, while the database is away
+        wait_for_health(first)
     drawn = second("POST", "/v1/challenge", json={"name": name})
     fields = {"name": name, "recording": clip, "challenge": drawn.json().get("id", "none")}
     with ThreadPoolExecutor(2) as pool:
