@@ -45,8 +45,9 @@ class Service:
         if not self._is_working():
             return
         for _ in range(round(_DRAIN_SECONDS / step)):
-            if self._is_working():
-                await asyncio.sleep(step)
+            if not self._is_working():
+                break
+            await asyncio.sleep(step)
         await asyncio.sleep(_FETCH_SECONDS)
 
     def _is_working(self) -> bool:

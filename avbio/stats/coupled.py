@@ -217,11 +217,9 @@ class CoupledHMM(Storable, Estimator):
         """(shifts, n_frames) frame log-likelihoods, with stream i read from frame starts[shift, i]
         on. The streams may differ in length. Emissions are computed once for all shifts."""
         arrays = checked_streams(streams, self.lattice.dimensions, self.missing)
-        firsts, lengths = (
-            rectangular(starts, "starts"),
-            map(arrays.frames, range(len(self.n_states))),
-        )
-        room = np.array([*lengths]) - positive_integer(n_frames, "n_frames")
+        firsts = rectangular(starts, "starts")
+        lengths = [arrays.frames(i) for i in range(len(self.n_states))]
+        room = np.array(lengths) - positive_integer(n_frames, "n_frames")
         if firsts.dtype.kind not in "iu" or firsts.shape[1:] != room.shape or not firsts.size:
             raise InputError(f"starts must be integers of shape (shifts, {len(room)})")
         if (firsts < 0).any() or (firsts > room).any():

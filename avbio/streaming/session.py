@@ -18,7 +18,7 @@ from avbio.stats.calibration import DEFAULT_FALSE_ACCEPT_RATE, checked_rate
 from avbio.stats.fitted import ThresholdsChoice, load_thresholds
 from avbio.streaming.hearing import Heard
 from avbio.streaming.hints import RECENT_SECONDS, Hint, picture_hint, sound_hint
-from avbio.streaming.stopping import LONGEST_TAKE_SECONDS, PAUSE_SECONDS, Answer, FreeSpeech, Look
+from avbio.streaming.stopping import Answer, FreeSpeech, Look, is_over
 from avbio.streaming.take import Take
 
 _LEAD_SECONDS = 2  # of the silence before speech, this much is kept
@@ -161,7 +161,7 @@ class LivenessSession:
             self.model.encoders.inspect(track)  # now, so that the verdict does not wait for it
         if look := self._rule.due(heard):
             self._look(now, look)
-        elif heard.seconds >= LONGEST_TAKE_SECONDS or heard.pause_seconds >= PAUSE_SECONDS:
+        elif is_over(heard):
             self._take.begin_at(now - _LEAD_SECONDS)
 
     def _look(self, now: float, look: Look) -> None:

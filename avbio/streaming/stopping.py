@@ -6,8 +6,12 @@ from typing import NamedTuple
 from avbio.phrases.listening import Listener
 from avbio.streaming.hearing import Heard
 
-LONGEST_TAKE_SECONDS = 28  # within what a phrase may last
-PAUSE_SECONDS = 4  # after which the person is taken to have finished
+_LONGEST_TAKE_SECONDS = 28  # within what a phrase may last
+_PAUSE_SECONDS = 4  # after which the person is taken to have finished
+
+
+def is_over(heard: Heard) -> bool:
+    return heard.pause_seconds >= _PAUSE_SECONDS or heard.seconds >= _LONGEST_TAKE_SECONDS
 
 
 class Look(NamedTuple):
@@ -33,8 +37,8 @@ class FreeSpeech:
         return Look(1 - sum(share for _, share in self._looks[: self._spent]), True)
 
     def due(self, heard: Heard) -> Look | None:
-        is_over = heard.pause_seconds >= PAUSE_SECONDS or heard.seconds >= LONGEST_TAKE_SECONDS
-        if heard.speech_seconds >= (_LEAST_SPEECH_SECONDS if is_over else _AMPLE_SPEECH_SECONDS):
+        enough = _LEAST_SPEECH_SECONDS if is_over(heard) else _AMPLE_SPEECH_SECONDS
+        if heard.speech_seconds >= enough:
             return self.last_look()
         waiting = self._looks[self._spent :]
         if waiting and heard.speech_seconds >= waiting[0][0]:
@@ -71,7 +75,7 @@ class Answer:
     def due(self, heard: Heard) -> Look | None:
         if heard.speech_seconds < _LEAST_SPEECH_SECONDS:
             return None
-        if heard.pause_seconds >= PAUSE_SECONDS or heard.seconds >= LONGEST_TAKE_SECONDS:
+        if is_over(heard):
             return self.last_look()
         fresh = heard.speech_seconds - self._listened
         if fresh >= (0.1 if heard.pause_seconds >= _BREATH_SECONDS else _LISTEN_SECONDS):
